@@ -1,0 +1,11 @@
+version: "2"
+run:
+  timeout: 20m
+  build-tags: [containers]
+linters:
+  default: standard
+  enable: [bodyclose, copyloopvar, errorlint, misspell, nilerr, unconvert, usestdlibvars]
+  exclusions:
+    presets: [std-error-handling]
+formatters:
+  enable: [gofmt]
