@@ -1,0 +1,163 @@
+package api
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+)
+
+// DecodeSpec reads a workload, fills in its defaults and validates it. An error is a *Problem.
+func DecodeSpec(data []byte) (Spec, error) {
+	if len(data) > MaxSpecBytes {
+		return Spec{}, &Problem{
+			Title:  http.StatusText(http.StatusRequestEntityTooLarge),
+			Status: http.StatusRequestEntityTooLarge,
+			Detail: "the workload " + string(errSpecTooLarge),
+		}
+	}
+	var spec Spec
+	if err := DecodeStrict(data, &spec); err != nil {
+		return Spec{}, err
+	}
+	spec.SetDefaults()
+	var c checker
+	c.spec(nil, &spec)
+	if err := c.problem("the workload is not valid"); err != nil {
+		return Spec{}, err
+	}
+	return spec, nil
+}
+
+// DecodeBatch is DecodeSpec for a Batch.
+func DecodeBatch(data []byte) ([]Spec, error) {
+	var batch struct {
+		Items []batchItem `json:"items"`
+	}
+	if err := DecodeStrict(data, &batch); err != nil {
+		return nil, err
+	}
+	var c checker
+	items := field.NewPath("items")
+	if len(batch.Items) == 0 {
+		c.fail(items, "must hold 1 to %d workloads", MaxBatchItems)
+	}
+	specs := make([]Spec, len(batch.Items))
+	for i := range specs {
+		specs[i] = batch.Items[i].spec
+		specs[i].SetDefaults()
+		c.spec(items.Index(i), &specs[i])
+	}
+	if err := c.problem("the batch is not valid"); err != nil {
+		return nil, err
+	}
+	return specs, nil
+}
+
+// batchItem applies the batch's limits as it is read, so that a huge one is refused early.
+type batchItem struct{ spec Spec }
+
+func (b *batchItem) UnmarshalJSONFrom(d *jsontext.Decoder) error {
+	if _, before := d.StackIndex(d.StackDepth()); before >= MaxBatchItems {
+		return errBatchTooLong
+	}
+	start := d.InputOffset()
+	if err := json.UnmarshalDecode(d, &b.spec); err != nil {
+		return err
+	}
+	if d.InputOffset()-start > MaxSpecBytes {
+		return errSpecTooLarge
+	}
+	return nil
+}
+
+// DecodeStrict reads JSON whose fields must all be known, spelled exactly and given once, and
+// whose text Postgres can store. An error is a *Problem that repeats none of the values:
+// 400 for what is not JSON, else 422 with the field's path.
+func DecodeStrict(data []byte, into any) error {
+	data = bytes.TrimPrefix(data, []byte("\uFEFF"))
+	if err := json.Unmarshal(data, into, strictly); err != nil {
+		return decodeProblem(data, err)
+	}
+	return refuseNUL(data)
+}
+
+var strictly = json.JoinOptions(
+	json.RejectUnknownMembers(true),
+	json.WithUnmarshalers(json.UnmarshalFunc(decodeQuantity)),
+)
+
+// decodeQuantity bounds the digits first: Kubernetes' parser takes minutes over 1e-999999999.
+func decodeQuantity(data []byte, q *resource.Quantity) error {
+	const longest, longestExponent = 64, len(`e-99`)
+	text := bytes.Trim(data, `"`)
+	if e := bytes.IndexAny(text, "eE"); len(text) > longest || e >= 0 && len(text)-e > longestExponent {
+		return resource.ErrFormatWrong
+	}
+	return q.UnmarshalJSON(data)
+}
+
+// refuseNUL finds the strings of valid JSON that hold a NUL, which it can only spell one way.
+func refuseNUL(data []byte) error {
+	if !bytes.Contains(data, []byte(`\u0000`)) {
+		return nil
+	}
+	var c checker
+	for d := jsontext.NewDecoder(bytes.NewReader(data)); len(c.errors) < maxFieldErrors; {
+		token, err := d.ReadToken()
+		if err != nil {
+			break
+		}
+		if token.Kind() == '"' && strings.ContainsRune(token.String(), 0) {
+			c.fail(pathOf(d.StackPointer()), "must not contain a NUL character")
+		}
+	}
+	return c.problem("the request is not valid")
+}
+
+// advice is an error whose text is safe to show as a field's message.
+type advice string
+
+func (a advice) Error() string { return string(a) }
+
+var (
+	errBatchTooLong = advice(fmt.Sprintf("is past the limit of %d workloads in a batch", MaxBatchItems))
+	errSpecTooLarge = advice(fmt.Sprintf("is larger than the limit of %d bytes of JSON", MaxSpecBytes))
+)
+
+func decodeProblem(data []byte, err error) error {
+	var c checker
+	syntax, malformed := errors.AsType[*jsontext.SyntacticError](err)
+	semantic, misfit := errors.AsType[*json.SemanticError](err)
+	switch {
+	case malformed && errors.Is(err, jsontext.ErrDuplicateName):
+		c.fail(pathOf(syntax.JSONPointer), "is given twice")
+	case malformed:
+		return notJSON(data, syntax)
+	case misfit:
+		c.fail(pathOf(semantic.JSONPointer), "%s", explain(semantic))
+	default:
+		c.fail(nil, "cannot be read")
+	}
+	return c.problem("the request is not valid")
+}
+
+func notJSON(data []byte, err *jsontext.SyntacticError) *Problem {
+	before := data[:min(int(err.ByteOffset), len(data))]
+	line, column := bytes.Count(before, []byte("\n"))+1, len(before)-bytes.LastIndexByte(before, '\n')
+	problem := &Problem{
+		Title:  http.StatusText(http.StatusBadRequest),
+		Status: http.StatusBadRequest,
+		Detail: fmt.Sprintf("the body is not JSON in UTF-8: see line %d, column %d", line, column),
+	}
+	if len(bytes.TrimSpace(data)) == 0 {
+		problem.Detail = "the body is empty; it must be JSON"
+	}
+	return problem
+}
