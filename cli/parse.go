@@ -1,0 +1,89 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/alecthomas/kong"
+	"github.com/posener/complete"
+	"github.com/willabides/kongplete"
+)
+
+// Main runs the command that args name in grammar, and returns its exit code.
+func Main(ctx context.Context, grammar any, args []string, t *Terminal, options ...kong.Option) int {
+	parser := kong.Must(grammar, append(options,
+		kong.Name("towline"),
+		kong.DefaultEnvars("TOWLINE"),
+		kong.Writers(t.Out, t.Err),
+		kong.ConfigureHelp(kong.HelpOptions{Compact: true, FlagsLast: true}),
+		kong.Bind(t),
+		kong.BindFor(ctx),
+	)...)
+	kongplete.Complete(parser, kongplete.WithPredictor("file", complete.PredictFiles("*")))
+	command, err := parser.Parse(arrange(args))
+	if failure, ok := errors.AsType[*kong.ParseError](err); ok {
+		path := ""
+		if selected := failure.Context.Selected(); selected != nil {
+			path = commandPath(selected)
+		}
+		err = UsageError(fmt.Errorf("%w\nSee `towline %s--help`", err, path))
+	}
+	if err == nil {
+		err = command.Run()
+	}
+	return t.Finish(err)
+}
+
+func commandPath(node *kong.Node) string {
+	if node.Parent == nil {
+		return ""
+	}
+	return commandPath(node.Parent) + node.Name + " "
+}
+
+var leadingFlags = []string{"--server", "--token", "--ca-file", "--request-timeout", "--output", "-o"}
+
+// arrange accepts two habits from kubectl: `help COMMAND`, and connection flags before the command.
+// They cannot be global flags, because the agent has its own of the same names.
+func arrange(args []string) []string {
+	if len(args) == 0 {
+		return []string{"--help"}
+	}
+	if args[0] == "help" {
+		return slices.Concat(args[1:], []string{"--help"})
+	}
+	lead := 0
+	for lead < len(args) {
+		name, _, hasValue := strings.Cut(args[lead], "=")
+		if !slices.Contains(leadingFlags, name) {
+			break
+		}
+		if lead++; !hasValue {
+			lead++
+		}
+	}
+	if lead >= len(args) {
+		return args
+	}
+	return slices.Concat(args[lead:], args[:lead])
+}
+
+// Completion is `towline completion`.
+type Completion struct {
+	Shell string `arg:"" enum:"bash,zsh,fish" help:"One of bash, zsh and fish."`
+}
+
+// The shell asks towline itself, which answers when it finds COMP_LINE set.
+var completionScripts = map[string]string{
+	"bash": "complete -o default -C towline towline",
+	"zsh":  "autoload -U +X compinit bashcompinit\n(( $+functions[compdef] )) || compinit\nbashcompinit\ncomplete -o default -C towline towline",
+	"fish": "complete -f -c towline -a '(env COMP_LINE=(commandline -cp) towline)'",
+}
+
+func (c *Completion) Run(t *Terminal) error {
+	_, err := fmt.Fprintln(t.Out, completionScripts[c.Shell])
+	return err
+}

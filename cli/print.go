@@ -1,0 +1,153 @@
+package cli
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"sigs.k8s.io/yaml"
+
+	"github.com/towline/towline/controlplane/api"
+)
+
+type format string
+
+const (
+	formatTable format = "table"
+	formatJSON  format = "json"
+	formatYAML  format = "yaml"
+	formatID    format = "id"
+)
+
+type printer struct {
+	*Terminal
+	format format
+}
+
+func (p printer) forPrograms() bool { return p.format == formatJSON || p.format == formatYAML }
+
+// encode prints value as JSON or YAML.
+func (p printer) encode(value any) error {
+	var buffer bytes.Buffer
+	encoder := json.NewEncoder(&buffer)
+	encoder.SetEscapeHTML(false)
+	encoder.SetIndent("", "  ")
+	if err := encoder.Encode(value); err != nil {
+		return err
+	}
+	// JSON leaves DEL, the C1 controls and the marks of text direction as they are.
+	data := []byte(escape(buffer.String(), func(r rune) string {
+		if r == '\n' {
+			return "\n"
+		}
+		return fmt.Sprintf(`\u%04x`, r)
+	}))
+	if p.format == formatYAML {
+		var err error
+		if data, err = yaml.JSONToYAML(data); err != nil {
+			return err
+		}
+	}
+	_, err := p.Out.Write(data)
+	return err
+}
+
+// view says how things of one kind look in a table. The first column is the id.
+type view[T any] struct {
+	header []string
+	row    func(T) []string
+}
+
+// printPage prints a list in any format.
+func (v view[T]) printPage(p printer, page api.Page[T]) error {
+	switch {
+	case p.forPrograms():
+		page.Items = append([]T{}, page.Items...) // [] and not null
+		return p.encode(page)
+	case len(page.Items) == 0:
+		p.say("None found.")
+		return nil
+	}
+	return v.printRows(p, &table{header: v.header}, page.Items)
+}
+
+// print prints things that were asked for by name: one as itself, several as a list.
+func (v view[T]) print(p printer, items ...T) error {
+	if p.forPrograms() && len(items) == 1 {
+		return p.encode(items[0])
+	}
+	return v.printPage(p, api.Page[T]{Items: items})
+}
+
+func (v view[T]) printRows(p printer, t *table, items []T) error {
+	rows := make([][]string, len(items))
+	for i, item := range items {
+		rows[i] = v.row(item)
+		if p.format == formatID {
+			rows[i], t.header = rows[i][:1], nil
+		}
+	}
+	return t.write(p.Out, rows)
+}
+
+// table writes rows in aligned columns, which only ever widen from one write to the next.
+type table struct {
+	header []string // written once
+	widths []int
+}
+
+func (t *table) write(out io.Writer, rows [][]string) error {
+	if t.header != nil {
+		rows, t.header = append([][]string{t.header}, rows...), nil
+	}
+	cell := func(s string) string {
+		if s == "" {
+			return "-" // keeps the columns countable for awk
+		}
+		return plain(s)
+	}
+	for _, row := range rows {
+		for i, s := range row {
+			if i == len(t.widths) {
+				t.widths = append(t.widths, 0)
+			}
+			t.widths[i] = max(t.widths[i], len(cell(s)))
+		}
+	}
+	var text bytes.Buffer
+	for _, row := range rows {
+		last := len(row) - 1 // free text goes last, where its width does not matter
+		for i, s := range row[:last] {
+			fmt.Fprintf(&text, "%-*s  ", t.widths[i], cell(s))
+		}
+		fmt.Fprintln(&text, cell(row[last]))
+	}
+	_, err := text.WriteTo(out)
+	return err
+}
+
+// plain spells out the characters that would move the cursor, restyle or reorder a terminal's text.
+func plain(s string) string {
+	return escape(s, func(r rune) string { return strings.Trim(strconv.QuoteRuneToASCII(r), "'") })
+}
+
+func isUnsafe(r rune) bool {
+	return unicode.IsControl(r) || r > unicode.MaxLatin1 && unicode.In(r, unicode.Bidi_Control, unicode.Zl, unicode.Zp)
+}
+
+func escape(s string, spell func(rune) string) string {
+	var text strings.Builder
+	text.Grow(len(s))
+	for _, r := range s {
+		if isUnsafe(r) {
+			text.WriteString(spell(r))
+		} else {
+			text.WriteRune(r)
+		}
+	}
+	return text.String()
+}

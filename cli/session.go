@@ -1,0 +1,144 @@
+package cli
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/cenkalti/backoff/v5"
+
+	"github.com/towline/towline/controlplane/api"
+)
+
+// Common holds the flags of every client command.
+type Common struct {
+	Server         string        `group:"Connection:" placeholder:"URL" help:"The control plane."`
+	Token          string        `group:"Connection:" placeholder:"TOKEN" help:"Your token. Other users of a machine can see flags, so prefer the variable."`
+	CAFile         string        `group:"Connection:" name:"ca-file" placeholder:"FILE" predictor:"file" help:"PEM certificates to trust instead of the system's."`
+	RequestTimeout time.Duration `group:"Connection:" default:"1m" help:"Longest wait for one reply."`
+	Output         format        `short:"o" enum:"table,json,yaml,id" default:"table" help:"One of table, json, yaml and id."`
+}
+
+// session is a command's connection and output.
+type session struct {
+	printer
+	client  *api.Client
+	timeout time.Duration
+}
+
+func (c Common) printer(t *Terminal) printer { return printer{Terminal: t, format: c.Output} }
+
+// run calls command with a session.
+func (c Common) run(t *Terminal, command func(*session) error) error {
+	switch {
+	case c.Server == "":
+		return exit(ExitUsage, "no control plane is set: give --server URL or set TOWLINE_SERVER (`towline dev` starts one on this machine)")
+	case strings.TrimSpace(c.Token) == "":
+		return exit(ExitUsage, "no token is set: set TOWLINE_TOKEN or give --token (an administrator makes one with `towline token create`)")
+	case strings.ContainsFunc(strings.TrimSpace(c.Token), isUnsafe):
+		return exit(ExitUsage, "the token has a line break or control character in it: check TOWLINE_TOKEN or --token")
+	case c.RequestTimeout <= 0:
+		return exit(ExitUsage, "--request-timeout must be above zero")
+	}
+	client, err := api.NewClient(api.ClientConfig{Server: c.Server, Token: c.Token, CAFile: c.CAFile})
+	if err != nil {
+		return UsageError(err)
+	}
+	return command(&session{printer: c.printer(t), client: client, timeout: c.RequestTimeout})
+}
+
+// ask makes one call.
+func ask[In, Out any](ctx context.Context, s *session, call func(context.Context, In) (Out, error), in In) (Out, error) {
+	callCtx, cancel := context.WithTimeout(ctx, s.timeout)
+	defer cancel()
+	out, err := call(callCtx, in)
+	if err != nil && ctx.Err() != nil {
+		return out, fmt.Errorf("interrupted: %w", ctx.Err())
+	}
+	return out, advise(err)
+}
+
+// keepAsking repeats a read for as long as the control plane is away.
+func keepAsking[In, Out any](ctx context.Context, s *session, call func(context.Context, In) (Out, error), in In) (Out, error) {
+	away := false
+	pauses := backoff.NewExponentialBackOff()
+	pauses.InitialInterval, pauses.MaxInterval = 200*time.Millisecond, 3*time.Second
+	out, err := backoff.Retry(ctx, func() (Out, error) {
+		out, err := ask(ctx, s, call, in)
+		if err != nil && (!api.Retryable(err) || untrusted(err) || errors.Is(err, http.ErrSchemeMismatch)) {
+			err = backoff.Permanent(err)
+		}
+		return out, err
+	}, backoff.WithBackOff(pauses), backoff.WithMaxElapsedTime(0), backoff.WithNotify(func(err error, _ time.Duration) {
+		if !away {
+			cause, _, _ := strings.Cut(err.Error(), "\n")
+			s.say("%s; trying again until it answers", cause)
+		}
+		away = true
+	}))
+	if away && err == nil {
+		s.say("The control plane answers again.")
+	}
+	return out, err
+}
+
+// advise adds what to do next.
+func advise(err error) error {
+	var advice string
+	switch status := api.StatusOf(err); {
+	case err == nil:
+		return nil
+	case status == http.StatusUnauthorized:
+		advice = "Check TOWLINE_TOKEN or --token: the token may be revoked, or belong to another control plane."
+	case status == http.StatusForbidden:
+		advice = "An administrator can make a token with the right role and queues: see `towline token create --help`."
+	case status >= 300 && status < 400:
+		advice = "Redirects are not followed: set TOWLINE_SERVER or --server to the final address, which may start with https://."
+	case untrusted(err):
+		advice = "If a private authority signed the server's certificate, give its certificate with --ca-file."
+	case errors.Is(err, context.DeadlineExceeded):
+		advice = "No reply came in time: check the control plane, or raise --request-timeout."
+	case status == 0:
+		advice = "Check TOWLINE_SERVER or --server, and that the control plane is running."
+	default:
+		return err
+	}
+	return fmt.Errorf("%w\n%s", err, advice)
+}
+
+// adviseIfMissing adds the command that lists what there is.
+func adviseIfMissing(err error, list string) error {
+	if api.StatusOf(err) != http.StatusNotFound {
+		return err
+	}
+	return fmt.Errorf("%w\n`towline %s` shows what there is.", err, list) //nolint:staticcheck // a sentence for people
+}
+
+func untrusted(err error) bool {
+	_, ok := errors.AsType[*tls.CertificateVerificationError](err)
+	return ok
+}
+
+// outcomeUnknown reports whether a write that failed with err may have been made all the same.
+func outcomeUnknown(err error) bool {
+	if failure, ok := errors.AsType[*net.OpError](err); ok && failure.Op == "dial" || untrusted(err) {
+		return false
+	}
+	status := api.StatusOf(err)
+	return status == 0 || status >= http.StatusInternalServerError
+}
+
+// pause waits for d, or fails when ctx ends.
+func pause(ctx context.Context, d time.Duration) error {
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-time.After(d):
+		return nil
+	}
+}

@@ -1,0 +1,28 @@
+// Command towline is Towline's control plane, agent and client.
+package main
+
+import (
+	"context"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/alecthomas/kong"
+
+	"github.com/towline/towline/cli"
+)
+
+type commands struct {
+	cli.Commands
+	Server     serverCommand  `cmd:"" group:"Services:" help:"Run the control plane."`
+	Version    versionCommand `cmd:"" group:"Other:" help:"Print the version."`
+	Completion cli.Completion `cmd:"" group:"Other:" help:"Print a shell's completion script, as in: source <(towline completion bash)"`
+}
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop) // a second signal ends the process at once
+	terminal := &cli.Terminal{In: os.Stdin, Out: os.Stdout, Err: os.Stderr}
+	os.Exit(cli.Main(ctx, &commands{}, os.Args[1:], terminal,
+		kong.Description("Towline runs groups of pods that only work together, across Kubernetes clusters, from one queue.")))
+}
