@@ -105,7 +105,7 @@ func (w *worker) resourceField(ref *corev1.ResourceFieldSelector, spec *corev1.C
 	name := corev1.ResourceName(resource)
 	amount := amountOf(name, spec.Resources.Requests[name])
 	if list == "limits" {
-		amount = cmp.Or(amountOf(name, spec.Resources.Limits[name]), w.node.capacity(name))
+		amount = cmp.Or(amountOf(name, spec.Resources.Limits[name]), w.node.capacity[name])
 	}
 	divisor := cmp.Or(amountOf(name, ref.Divisor), amountOf(name, *apiresource.NewQuantity(1, apiresource.DecimalSI)))
 	return strconv.FormatInt((amount+divisor-1)/divisor, 10), nil

@@ -76,18 +76,18 @@ func readyCondition(ready bool) corev1.NodeCondition {
 }
 
 type node struct {
-	name        string
-	allocatable corev1.ResourceList
-	ctx         context.Context // ends when the machine does
-	powerOff    context.CancelFunc
-	running     sync.WaitGroup // its workers
+	name     string
+	capacity Amounts
+	ctx      context.Context // ends when the machine does
+	powerOff context.CancelFunc
+	running  sync.WaitGroup // its workers
 	// acting is held shared by each worker while it acts, so that a freeze can
 	// wait for them. It is taken before Kubelet.mu.
 	acting sync.RWMutex
 
 	// Guarded by Kubelet.mu.
 	workers map[*worker]struct{} // all that are running, even if their pods have left the API
-	used    amounts
+	used    Amounts
 	frozen  bool
 	unseen  []*worker // bound while frozen, in order
 }
@@ -129,7 +129,7 @@ func (k *Kubelet) powerOn(object *corev1.Node) error {
 	if k.nodes[object.Name] != nil {
 		return fmt.Errorf("node %s already exists", object.Name)
 	}
-	n := &node{name: object.Name, allocatable: object.Status.Allocatable, workers: map[*worker]struct{}{}, used: amounts{}}
+	n := &node{name: object.Name, capacity: AmountsOf(object.Status.Allocatable), workers: map[*worker]struct{}{}, used: Amounts{}}
 	n.ctx, n.powerOff = context.WithCancel(k.ctx)
 	k.nodes[n.name] = n
 	for _, item := range k.pods.GetStore().List() {

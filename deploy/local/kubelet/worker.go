@@ -44,7 +44,7 @@ type worker struct {
 
 	// Guarded by Kubelet.mu.
 	inbox inbox
-	room  amounts
+	room  Amounts
 
 	// The rest belongs to the goroutine.
 	in        inbox       // as of this pass
