@@ -1,0 +1,251 @@
+// Package budget decides what a cluster takes from an offer, and which held groups it gives back.
+// It is pure: it reads no clock and does no I/O.
+package budget
+
+import (
+	"fmt"
+	"maps"
+	"time"
+
+	"github.com/towline/towline/controlplane/api"
+	"github.com/towline/towline/dataplane/room"
+)
+
+// Cluster is one moment of a cluster, as its agent sees it.
+type Cluster struct {
+	// Room has planned pods booked already. It is nil where nodes cannot be read.
+	Room  *room.Snapshot
+	Quota room.Quota
+	// Held counts all groups, from claim to end.
+	Held int
+	// Waiting are the held groups that have pending members, oldest first.
+	Waiting []Waiting
+	// Launching counts members that have planned room and are not bound to it yet.
+	Launching int
+	// Window bounds Launching, so that a slow API server or scheduler slows claims.
+	Window int
+	// Stalled says that the scheduler is not answering.
+	Stalled bool
+
+	Consumers, Max, MaxPending int
+	// ReserveAfter is how long a group may be overtaken before room is kept for it.
+	ReserveAfter time.Duration
+}
+
+// Waiting is a held group that is not fully placed.
+type Waiting struct {
+	Attempt, Lane int64
+	Priority      int32
+	// Age is the time since its claim, and Refused since the scheduler first found no room for it.
+	Age, Refused time.Duration
+	Placed       []room.Booking
+	// Pending members have no node and no planned room, whether or not they are created yet.
+	Pending []*room.Pod
+}
+
+// Lane is an offered lane with what the agent knows about it.
+type Lane struct {
+	api.Lane
+	Shape *room.Shape
+	// Resting, if set, says why nothing is to be taken from it for now.
+	Resting string
+	// Doubted lanes have lately been refused by the scheduler, so an estimated fit is not trusted.
+	Doubted bool
+	// FreeOnly lanes have lately been denied claims beyond free room.
+	FreeOnly bool
+}
+
+// Take is one group to claim.
+type Take struct {
+	Lane int64
+	// Nodes, if any, holds the node to pin each member to.
+	Nodes []string
+	// Pending groups are not expected to fit until room is freed or added.
+	Pending bool
+}
+
+// Plan is what to claim, and what could be done for the rest of the offer.
+type Plan struct {
+	Takes   []Take
+	Reports []api.LaneReport
+}
+
+// Pending counts the members that have no node and no planned room.
+func (c Cluster) Pending() int {
+	pending := 0
+	for _, w := range c.Waiting {
+		pending += len(w.Pending)
+	}
+	return pending
+}
+
+// Decide takes what fits free room and then, as backpressure allows, what does not.
+// It changes none of its arguments.
+func Decide(c Cluster, lanes []Lane, usage map[string]float64) Plan {
+	b := &budget{Cluster: c, pending: c.Pending(), taken: map[int64]int{}, usage: map[string]float64{}}
+	maps.Copy(b.usage, usage)
+	if c.Room != nil {
+		b.Room = c.Room.Clone()
+		b.yieldToWaiting()
+	}
+	if !c.Stalled {
+		b.deal(lanes, b.takeFree)
+		b.deal(lanes, b.takePending)
+	}
+	return Plan{Takes: b.takes, Reports: b.report(lanes)}
+}
+
+// budget is a Cluster with the takes so far counted in.
+type budget struct {
+	Cluster
+	pending int
+	takes   []Take
+	taken   map[int64]int // by lane
+	usage   map[string]float64
+	// reserved, if set, is the one lane that room is being kept for.
+	reserved *api.Lane
+	emptied  *room.Snapshot
+}
+
+// yieldToWaiting books the room that the scheduler is about to give to pending pods.
+func (b *budget) yieldToWaiting() {
+	for _, w := range b.Waiting {
+		var left []*room.Pod
+		for _, pod := range w.Pending {
+			if pod.Constrained && w.Refused > 0 {
+				continue // it may be waiting for something other than room
+			}
+			if b.Room.Spread(pod) == "" {
+				left = append(left, pod)
+			}
+		}
+		if b.reserved == nil && len(left) > 0 && w.Age >= b.ReserveAfter && b.Room.Reserve(left) {
+			b.reserved = &api.Lane{ID: w.Lane, Priority: w.Priority}
+		}
+	}
+}
+
+// deal offers lanes to take, one group at a time, until each is empty or declined.
+// The queue that holds least goes next; within a queue, the offer's order stands.
+func (b *budget) deal(lanes []Lane, take func(*Lane) bool) {
+	var queues [][]*Lane
+	index := map[string]int{}
+	for i := range lanes {
+		if lane := &lanes[i]; lane.Resting == "" && lane.Depth > b.taken[lane.ID] {
+			if _, ok := index[lane.Queue]; !ok {
+				index[lane.Queue] = len(queues)
+				queues = append(queues, nil)
+			}
+			queues[index[lane.Queue]] = append(queues[index[lane.Queue]], lane)
+		}
+	}
+	for b.Held < b.Max {
+		next := -1
+		for i, q := range queues {
+			if len(q) > 0 && (next < 0 || b.usage[q[0].Queue] < b.usage[queues[next][0].Queue]) {
+				next = i
+			}
+		}
+		if next < 0 {
+			return
+		}
+		if lane := queues[next][0]; b.taken[lane.ID] >= lane.Depth || !take(lane) {
+			queues[next] = queues[next][1:]
+		}
+	}
+}
+
+func (b *budget) takeFree(lane *Lane) bool {
+	size := len(lane.Shape.Members)
+	if b.Launching > 0 && b.Launching+size > b.Window {
+		b.Window = 0 // or smaller groups would overtake this one for as long as the cluster is busy
+		return false
+	}
+	nodes, why := b.fit(lane)
+	if why != "" {
+		if b.Room != nil && b.reserved == nil && lane.Waited.Std() >= b.ReserveAfter {
+			b.reserveFor(lane)
+		}
+		return false
+	}
+	if nodes == nil {
+		b.pending += size
+	} else {
+		b.Launching += size
+	}
+	b.record(lane, Take{Lane: lane.ID, Nodes: nodes})
+	return true
+}
+
+func (b *budget) reserveFor(lane *Lane) {
+	if _, exceeded := b.Quota.Without(lane.Shape); exceeded != "" || lane.Shape.Constrained && lane.Doubted {
+		return // it waits for something other than room
+	}
+	if b.couldHold(lane.Shape) && b.Room.Reserve(lane.Shape.Members) {
+		b.reserved = &lane.Lane
+	}
+}
+
+const noRoom = "no room"
+
+// fit books free room for one group, or says why not. It returns nodes only if the fit is certain.
+// A group that is only likely to fit counts as pending until the scheduler has agreed.
+func (b *budget) fit(lane *Lane) (nodes []string, why string) {
+	if _, exceeded := b.Quota.Without(lane.Shape); exceeded != "" {
+		return nil, fmt.Sprintf("the namespace's quota of %s is used up", exceeded)
+	}
+	if b.Room == nil || lane.Shape.Constrained {
+		switch {
+		case !b.mayPend(lane):
+			return nil, b.backpressure()
+		case lane.Doubted:
+			return nil, "the scheduler has lately found no room for it"
+		case b.Room == nil && b.Held >= max(b.Consumers, 1):
+			return nil, b.busy()
+		case b.Room != nil && b.Room.Place(lane.Shape) == nil:
+			return nil, noRoom
+		}
+		return nil, ""
+	}
+	if nodes = b.Room.Place(lane.Shape); nodes == nil {
+		return nil, noRoom
+	}
+	return nodes, ""
+}
+
+func (b *budget) takePending(lane *Lane) bool {
+	if b.Held >= b.Consumers || lane.FreeOnly || !b.mayPend(lane) {
+		return false
+	}
+	if _, exceeded := b.Quota.Without(lane.Shape); exceeded != "" {
+		return false
+	}
+	// Unpinned pods go wherever there is room, even room that is planned or kept for others.
+	keptForOthers := b.reserved != nil && b.reserved.ID != lane.ID && b.reserved.Priority >= lane.Priority
+	if b.Room != nil && (b.Launching > 0 || keptForOthers) && b.couldHold(lane.Shape) {
+		return false
+	}
+	b.pending += len(lane.Shape.Members)
+	b.record(lane, Take{Lane: lane.ID, Pending: true})
+	return true
+}
+
+// mayPend lets a group that is larger than the limit wait alone.
+func (b *budget) mayPend(lane *Lane) bool {
+	return b.pending == 0 || b.pending+len(lane.Shape.Members) <= b.MaxPending
+}
+
+func (b *budget) couldHold(shape *room.Shape) bool {
+	if b.emptied == nil {
+		b.emptied = b.Room.Emptied()
+	}
+	return b.emptied.Holds(shape)
+}
+
+func (b *budget) record(lane *Lane, take Take) {
+	b.takes = append(b.takes, take)
+	b.taken[lane.ID]++
+	b.usage[lane.Queue] += lane.Cost
+	b.Quota, _ = b.Quota.Without(lane.Shape)
+	b.Held++
+}
