@@ -1,0 +1,66 @@
+package dataplane
+
+import (
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/towline/towline/dataplane/group"
+)
+
+const (
+	// fullWindow is how many pods may be on their way to planned room. It keeps a scheduler busy, and
+	// is two seconds' work for one at its default rate limit.
+	fullWindow = 96
+	// mostCreates bounds the creates in flight. Other writes never queue behind them.
+	mostCreates = 64
+)
+
+// writer paces the calls to the API server.
+type writer struct {
+	creates chan struct{}
+	// window grows by one with each pod created, and halves when the API server pushes back.
+	window    int
+	throttled int64
+	// tidying counts the sweeper's writes in flight.
+	tidying int
+}
+
+func newWriter(throttled int64) writer {
+	return writer{creates: make(chan struct{}, mostCreates), window: fullWindow, throttled: throttled}
+}
+
+// pace takes in the answer to a create, and the count of 429s so far.
+func (w *writer) pace(err error, throttled int64) {
+	switch {
+	case throttled > w.throttled:
+		w.window /= 2
+	case err == nil:
+		w.window = min(w.window+1, fullWindow)
+	}
+	w.throttled = throttled
+}
+
+// oneAtATime keeps groups from splitting between them a quota that has room for one.
+func (w *writer) oneAtATime() { w.window = 0 }
+
+// write starts a call, and has the cycle's goroutine pass the answer to done.
+func (c *cycle) write(namespace string, write group.Write, done func(group.Answer)) {
+	c.tasks.Go(func() {
+		if write.Kind == group.CreatePod {
+			c.writer.creates <- struct{}{}
+			defer func() { <-c.writer.creates }()
+		}
+		if err := c.term.Check(); err != nil {
+			c.fail(err)
+			return
+		}
+		answer := c.kube.Do(c.ctx, namespace, write)
+		result := "ok"
+		if err := answer.Err; err != nil && !apierrors.IsNotFound(err) && !apierrors.IsAlreadyExists(err) && c.ctx.Err() == nil {
+			result = "error"
+			// Not the message, which may quote the spec.
+			c.Logger.Debug("a write failed", "kind", write.Kind, "name", write.Name, "reason", apierrors.ReasonForError(err))
+		}
+		c.metrics.writes.WithLabelValues(string(write.Kind), result).Inc()
+		c.post(func() { done(answer) })
+	})
+}
