@@ -17,7 +17,7 @@ func split(text []byte) (documents []Document, err error) {
 	whole, isJSON := splitJSON(text)
 	if !isJSON {
 		if whole, err = splitYAML(text); err != nil {
-			return nil, errors.New(strings.TrimPrefix(err.Error(), "yaml: "))
+			return nil, err
 		}
 	}
 	for _, document := range whole {
@@ -42,12 +42,12 @@ func splitYAML(text []byte) (documents []Document, err error) {
 		if err := decoder.Decode(&root); errors.Is(err, io.EOF) {
 			return documents, nil
 		} else if err != nil {
-			return nil, err
+			return nil, fmt.Errorf("%s\nThis is neither YAML nor JSON. Look for tabs, no-break spaces, wrong indentation and missing quotes", withoutPrefix(err))
 		}
 		keepText(&root)
 		var value any
 		if err := root.Decode(&value); err != nil {
-			return nil, err
+			return nil, errors.New(withoutPrefix(err))
 		}
 		if value == nil {
 			continue
@@ -59,6 +59,8 @@ func splitYAML(text []byte) (documents []Document, err error) {
 		documents = append(documents, Document{json: data, node: root.Content[0]})
 	}
 }
+
+func withoutPrefix(err error) string { return strings.TrimPrefix(err.Error(), "yaml: ") }
 
 // keepText stops keys and dates from being read as anything but what was typed.
 func keepText(node *yaml.Node) {

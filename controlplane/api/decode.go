@@ -100,6 +100,9 @@ func decodeQuantity(data []byte, q *resource.Quantity) error {
 	if e := bytes.IndexAny(text, "eE"); len(text) > longest || e >= 0 && len(text)-e > longestExponent {
 		return resource.ErrFormatWrong
 	}
+	if string(data) == "null" { // as a template with a missing value leaves; it would be read as 0
+		return resource.ErrFormatWrong
+	}
 	return q.UnmarshalJSON(data)
 }
 

@@ -118,6 +118,7 @@ func TestBadWorkloadIsRefusedAtItsFieldWithoutEchoingValues(t *testing.T) {
 		{requests(`"cpu":"1e-999999999"`), container + "resources.requests.cpu", "quantity"},
 		{requests(`"cpu":1e999999999`), container + "resources.requests.cpu", "quantity"},
 		{requests(`"cpu":"1e99"`), container + "resources.requests.cpu", "limit"},
+		{requests(`"cpu":null`), container + "resources.requests.cpu", "quantity"},
 		{requests(`"cpu":-1`), container + "resources.requests.cpu", "negative"},
 		{requests(`"memory":"1GB"`), container + "resources.requests.memory", "1Gi"},
 		{requests(`"memory":"512m"`), container + "resources.requests.memory", "Mi means"},
