@@ -51,9 +51,6 @@ func exit(code int, format string, args ...any) error {
 	return exitError{code, fmt.Errorf(format, args...)}
 }
 
-// UsageError marks err as a mistake in the command line.
-func UsageError(err error) error { return exitError{ExitUsage, err} }
-
 // Finish reports a command's error, if any, and returns its exit code.
 func (t *Terminal) Finish(err error) int {
 	if err == nil {

@@ -29,7 +29,7 @@ func Main(ctx context.Context, grammar any, args []string, t *Terminal, options 
 		if selected := failure.Context.Selected(); selected != nil {
 			path = commandPath(selected)
 		}
-		err = UsageError(fmt.Errorf("%w\nSee `towline %s--help`", err, path))
+		err = exit(ExitUsage, "%w\nSee `towline %s--help`", err, path)
 	}
 	if err == nil {
 		err = command.Run()
@@ -47,7 +47,7 @@ func commandPath(node *kong.Node) string {
 var leadingFlags = []string{"--server", "--token", "--ca-file", "--request-timeout", "--output", "-o"}
 
 // arrange accepts two habits from kubectl: `help COMMAND`, and connection flags before the command.
-// They cannot be global flags, because the agent has its own of the same names.
+// They are not global flags, because commands such as server and dev have no use for them.
 func arrange(args []string) []string {
 	if len(args) == 0 {
 		return []string{"--help"}

@@ -17,9 +17,7 @@ import (
 
 // Common holds the flags of every client command.
 type Common struct {
-	Server         string        `group:"Connection:" placeholder:"URL" help:"The control plane."`
-	Token          string        `group:"Connection:" placeholder:"TOKEN" help:"Your token. Other users of a machine can see flags, so prefer the variable."`
-	CAFile         string        `group:"Connection:" name:"ca-file" placeholder:"FILE" predictor:"file" help:"PEM certificates to trust instead of the system's."`
+	Connection
 	RequestTimeout time.Duration `group:"Connection:" default:"1m" help:"Longest wait for one reply."`
 	Output         format        `short:"o" enum:"table,json,yaml,id" default:"table" help:"One of table, json, yaml and id."`
 }
@@ -35,19 +33,12 @@ func (c Common) printer(t *Terminal) printer { return printer{Terminal: t, forma
 
 // run calls command with a session.
 func (c Common) run(t *Terminal, command func(*session) error) error {
-	switch {
-	case c.Server == "":
-		return exit(ExitUsage, "no control plane is set: give --server URL or set TOWLINE_SERVER (`towline dev` starts one on this machine)")
-	case strings.TrimSpace(c.Token) == "":
-		return exit(ExitUsage, "no token is set: set TOWLINE_TOKEN or give --token (an administrator makes one with `towline token create`)")
-	case strings.ContainsFunc(strings.TrimSpace(c.Token), isUnsafe):
-		return exit(ExitUsage, "the token has a line break or control character in it: check TOWLINE_TOKEN or --token")
-	case c.RequestTimeout <= 0:
+	if c.RequestTimeout <= 0 {
 		return exit(ExitUsage, "--request-timeout must be above zero")
 	}
-	client, err := api.NewClient(api.ClientConfig{Server: c.Server, Token: c.Token, CAFile: c.CAFile})
+	client, err := c.Client()
 	if err != nil {
-		return UsageError(err)
+		return err
 	}
 	return command(&session{printer: c.printer(t), client: client, timeout: c.RequestTimeout})
 }

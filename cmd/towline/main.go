@@ -10,11 +10,15 @@ import (
 	"github.com/alecthomas/kong"
 
 	"github.com/towline/towline/cli"
+	"github.com/towline/towline/deploy/local/demo"
 )
 
 type commands struct {
 	cli.Commands
 	Server     serverCommand  `cmd:"" group:"Services:" help:"Run the control plane."`
+	Agent      agentCommand   `cmd:"" group:"Services:" help:"Run a cluster's agent."`
+	Dev        devCommand     `cmd:"" group:"Services:" help:"Run Postgres, a control plane and three small clusters on this machine."`
+	DemoMember demo.Member    `cmd:"" hidden:""`
 	Version    versionCommand `cmd:"" group:"Other:" help:"Print the version."`
 	Completion cli.Completion `cmd:"" group:"Other:" help:"Print a shell's completion script, as in: source <(towline completion bash)"`
 }
