@@ -23,8 +23,9 @@ type Process struct {
 	done    chan struct{}
 	err     error // set before done is closed
 
-	mu   sync.Mutex
-	gone bool // the group's number is free for reuse, so it gets no more signals
+	mu     sync.Mutex
+	gone   bool   // the group's number is free for reuse, so it gets no more signals
+	forget func() // strikes it off the janitor's list
 }
 
 // Start starts cmd with its output appended to the file at logPath. When the
@@ -46,15 +47,15 @@ func Start(cmd *exec.Cmd, logPath string) (*Process, error) {
 	if err := cmd.Start(); err != nil {
 		return nil, err
 	}
-	forget := onExit(killFirst, fmt.Sprintf("kill -s KILL -- -%d", cmd.Process.Pid))
-	p := &Process{cmd: cmd, logPath: logPath, done: make(chan struct{})}
+	p := &Process{cmd: cmd, logPath: logPath, done: make(chan struct{}), forget: func() {}}
+	p.OnParentDeath(syscall.SIGKILL)
 	go func() {
 		p.err = cmd.Wait()
 		p.Signal(syscall.SIGKILL)
 		p.mu.Lock()
 		p.gone = true
+		p.forget()
 		p.mu.Unlock()
-		forget()
 		close(p.done)
 	}()
 	return p, nil
@@ -68,6 +69,17 @@ func Run(ctx context.Context, cmd *exec.Cmd, logPath string) error {
 	}
 	defer context.AfterFunc(ctx, p.Kill)()
 	return errors.Join(p.Wait(), ctx.Err())
+}
+
+// OnParentDeath sets the signal that the group gets if this process dies, for a
+// program that must be given the chance to end descendants outside its group.
+func (p *Process) OnParentDeath(sig syscall.Signal) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if !p.gone {
+		defer p.forget()
+		p.forget = onExit(killFirst, fmt.Sprintf("kill -%d -%d; kill -CONT -%[2]d", sig, p.PID()))
+	}
 }
 
 // PID returns the program's process id, which is also its group's.

@@ -2,6 +2,7 @@ package kubelet
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -15,7 +16,8 @@ func (k *Kubelet) admit(w *worker) {
 	defer w.wakeUp()
 	pod, node := w.inbox.pod, w.node
 	w.inbox.arrived = time.Now()
-	if w.inbox.gone || pod.DeletionTimestamp != nil || hasEnded(pod) {
+	w.inbox.orphaned = pod.Spec.RestartPolicy != corev1.RestartPolicyAlways && hasStarted(pod)
+	if w.inbox.gone || w.inbox.orphaned || pod.DeletionTimestamp != nil || hasEnded(pod) {
 		return // it will never start, so it needs no room
 	}
 	requests := Requests(pod)
@@ -45,6 +47,11 @@ func (w *worker) vacate() {
 		w.room = nil
 		w.kubelet.record.vacated(w)
 	}
+}
+
+func hasStarted(pod *corev1.Pod) bool {
+	return slices.ContainsFunc(slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses),
+		func(status corev1.ContainerStatus) bool { return status.ContainerID != "" })
 }
 
 func hasEnded(pod *corev1.Pod) bool {

@@ -166,7 +166,7 @@ func (k *Kubelet) watch(ctx context.Context) error {
 	return nil
 }
 
-// dropManagedFields halves what is kept and sent back. The API server keeps its
+// dropManagedFields trims what is kept and sent back. The API server keeps its
 // own copy when an update has none.
 func dropManagedFields(object any) (any, error) {
 	if pod, ok := object.(*corev1.Pod); ok {

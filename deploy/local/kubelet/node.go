@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/klog/v2"
 )
 
 const hostIP = "127.0.0.1"
@@ -130,7 +131,8 @@ func (k *Kubelet) powerOn(object *corev1.Node) error {
 		return fmt.Errorf("node %s already exists", object.Name)
 	}
 	n := &node{name: object.Name, capacity: AmountsOf(object.Status.Allocatable), workers: map[*worker]struct{}{}, used: Amounts{}}
-	n.ctx, n.powerOff = context.WithCancel(k.ctx)
+	// Workers report their own errors; client-go would add one for each call cut short.
+	n.ctx, n.powerOff = context.WithCancel(klog.NewContext(k.ctx, klog.Logger{}))
 	k.nodes[n.name] = n
 	for _, item := range k.pods.GetStore().List() {
 		if pod := item.(*corev1.Pod); pod.Spec.NodeName == n.name {
@@ -142,7 +144,8 @@ func (k *Kubelet) powerOn(object *corev1.Node) error {
 
 // RemoveNode kills a node's containers and deletes its Node, as when a cloud
 // takes a machine back. Its pods' statuses stay as they were until the pod
-// garbage collector removes them, about a minute later.
+// garbage collector removes them, about a minute later. If a node of the same
+// name comes back first, those that had started fail unless they always restart.
 func (k *Kubelet) RemoveNode(ctx context.Context, name string) error {
 	if err := k.powerOff(name); err != nil {
 		return err

@@ -74,6 +74,17 @@ func TestAFrozenNodeDoesNothingUntilThawed(t *testing.T) {
 	require.Empty(t, node.Spec.Taints)
 }
 
+func TestANodeThatComesBackDoesNotRunItsPodsAgain(t *testing.T) {
+	b := setup(t)
+	b.create(pod("a", kubelet.Script{}.Container("done"), idles.Container("main")))
+	b.awaitStates("a", "Completed", "Running")
+	b.settle("later")
+	require.NoError(t, b.Kubelet.RemoveNode(t.Context(), b.node))
+	b.AddNodes(t, 1, kubelet.Node{Name: b.node})
+	require.Equal(t, []string{"Completed", "ContainerStatusUnknown"}, states(b.awaitPhase("a", corev1.PodFailed)))
+	require.Len(t, b.runs("a"), 2)
+}
+
 func TestNoProcessOutlivesItsContainer(t *testing.T) {
 	b := setup(t)
 	for name, end := range map[string]func(node string){

@@ -58,6 +58,10 @@ func (w *worker) describe(pod *corev1.Pod) {
 		return // nothing may follow a final phase
 	}
 	status := &pod.Status
+	if w.in.orphaned {
+		describeOrphan(status)
+		return
+	}
 	status.StartTime = new(stamp(w.in.arrived))
 	status.Phase = w.phase()
 	if w.ended && w.failure != nil {
@@ -124,9 +128,7 @@ func (w *worker) containerStatus(c *container, reached bool) corev1.ContainerSta
 		status.Ready = c.init && !c.sidecar && c.succeeded()
 	case w.ended && reached:
 		// A real kubelet says this even of a container that it never created.
-		status.State.Terminated = &corev1.ContainerStateTerminated{
-			ExitCode: killedCode, Reason: "ContainerStatusUnknown", Message: "The container could not be located when the pod was terminated",
-		}
+		status.State = vanished()
 	case c.waiting.Reason != "":
 		status.State.Waiting = new(c.waiting)
 		if run != nil {
@@ -138,6 +140,27 @@ func (w *worker) containerStatus(c *container, reached bool) corev1.ContainerSta
 		status.State.Waiting = &corev1.ContainerStateWaiting{Reason: "ContainerCreating"}
 	}
 	return status
+}
+
+// describeOrphan fails a pod whose containers went with an earlier machine.
+func describeOrphan(status *corev1.PodStatus) {
+	status.Phase = corev1.PodFailed
+	for _, containers := range [][]corev1.ContainerStatus{status.InitContainerStatuses, status.ContainerStatuses} {
+		for i := range containers {
+			if c := &containers[i]; c.State.Running != nil {
+				c.State, c.Ready, c.Started = vanished(), false, new(false)
+			}
+		}
+	}
+	for _, kind := range []corev1.PodConditionType{corev1.PodReady, corev1.ContainersReady} {
+		setCondition(status, corev1.PodCondition{Type: kind, Status: corev1.ConditionFalse, Reason: "PodFailed", LastTransitionTime: stamp(time.Now())})
+	}
+}
+
+func vanished() corev1.ContainerState {
+	return corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{
+		ExitCode: killedCode, Reason: "ContainerStatusUnknown", Message: "The container could not be located when the pod was terminated",
+	}}
 }
 
 func terminated(run *instance) corev1.ContainerState {

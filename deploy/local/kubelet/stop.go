@@ -31,7 +31,7 @@ func (w *worker) noteReasonsToStop() {
 	if w.ended {
 		return
 	}
-	if w.in.gone || w.pod.DeletionTimestamp != nil || hasEnded(w.pod) {
+	if w.in.gone || w.in.orphaned || w.pod.DeletionTimestamp != nil || hasEnded(w.pod) {
 		w.stopWithin(w.gracePeriod())
 	}
 	if w.in.rejection != nil {

@@ -23,6 +23,7 @@ type inbox struct {
 	edited    bool        // in more than its status, since the worker last looked
 	gone      bool        // from the API
 	arrived   time.Time   // zero until admission has been decided
+	orphaned  bool        // it ran on an earlier node of this name, and may not run again
 	rejection *failure
 	eviction  *Eviction
 

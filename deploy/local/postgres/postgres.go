@@ -170,6 +170,7 @@ func (s *Server) launch(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	process.OnParentDeath(syscall.SIGQUIT) // a SIGKILL would leave busy backends behind
 	ctx, cancel := context.WithTimeout(ctx, startTimeout)
 	defer cancel()
 	if err := process.WaitReady(ctx, func(ctx context.Context) error { return s.exec(ctx, "SELECT 1") }); err != nil {

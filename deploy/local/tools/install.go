@@ -1,6 +1,7 @@
 package tools
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -100,7 +101,8 @@ func (p Package) installIn(ctx context.Context, prefix, installer string, progre
 	}
 	fmt.Fprintf(progress, "Installing %s %s into %s with %s (first run only)\n", p.Name, p.Version, prefix, filepath.Base(installer))
 	began := time.Now()
-	process, err := child.Start(exec.Command(installer, "create", "--yes", "--prefix", prefix,
+	// Whatever our umask, the user who runs Postgres for root must be able to read the files.
+	process, err := child.Start(exec.Command("/bin/sh", "-c", `umask 022 && exec "$@"`, "sh", installer, "create", "--yes", "--prefix", prefix,
 		"--override-channels", "--channel", "conda-forge", p.Name+"="+p.Version), prefix+".log")
 	if err != nil {
 		return err
@@ -116,7 +118,7 @@ func (p Package) installIn(ctx context.Context, prefix, installer string, progre
 			fmt.Fprintf(progress, "Still installing %s after %s; details are in %s.log\n", p.Name, time.Since(began).Round(time.Second), prefix)
 		case <-process.Done():
 			if err := process.Wait(); err != nil {
-				return err
+				return fmt.Errorf("run %s: %w", installer, err)
 			}
 			fmt.Fprintf(progress, "Installed %s in %s\n", p.Name, time.Since(began).Round(time.Second))
 			return os.WriteFile(marker(prefix), nil, 0o644)
@@ -127,8 +129,11 @@ func (p Package) installIn(ctx context.Context, prefix, installer string, progre
 // lockCache takes one lock for all packages, because installers share a
 // download cache. Closing the file, or dying, releases it.
 func lockCache(ctx context.Context, cache string, progress io.Writer) (*os.File, error) {
-	if err := os.MkdirAll(cache, 0o755); err != nil {
-		return nil, err
+	if _, err := os.Stat(cache); err != nil {
+		// The explicit mode undoes a strict umask.
+		if err := cmp.Or(os.MkdirAll(cache, 0o755), os.Chmod(cache, 0o755)); err != nil {
+			return nil, err
+		}
 	}
 	file, err := os.OpenFile(filepath.Join(cache, "lock"), os.O_CREATE|os.O_RDWR, 0o600)
 	if err != nil {

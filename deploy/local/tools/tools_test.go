@@ -6,6 +6,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -73,4 +74,18 @@ func TestWithNoInstallerItSaysWhatToInstall(t *testing.T) {
 	require.ErrorContains(t, err, "need widget on PATH")
 	require.ErrorContains(t, err, "widgets=1.2")
 	require.ErrorContains(t, err, "micromamba, mamba, conda")
+}
+
+func TestOthersCanReadTheInstallationWhateverTheUmask(t *testing.T) {
+	setup(t, map[string]string{"conda": installs})
+	cache := filepath.Join(t.TempDir(), "new")
+	t.Setenv(tools.CacheDirVariable, cache)
+	defer syscall.Umask(syscall.Umask(0o077))
+	paths, err := widgets.Find(t.Context(), io.Discard)
+	require.NoError(t, err)
+	for path := paths["widget"]; path != filepath.Dir(cache); path = filepath.Dir(path) {
+		info, err := os.Stat(path)
+		require.NoError(t, err)
+		require.EqualValues(t, 0o755, info.Mode().Perm(), path)
+	}
 }

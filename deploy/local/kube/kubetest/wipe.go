@@ -32,7 +32,7 @@ var wiped = []schema.GroupVersionResource{
 	v1("rbac.authorization.k8s.io", "clusterroles"),
 	v1("", "pods"),
 	v1("", "nodes"),
-	v1("", "configmaps"),
+	configMaps,
 	v1("", "persistentvolumeclaims"),
 	v1("", "persistentvolumes"),
 	v1("storage.k8s.io", "storageclasses"),
@@ -42,7 +42,7 @@ var wiped = []schema.GroupVersionResource{
 	namespaces,
 }
 
-var namespaces = v1("", "namespaces")
+var namespaces, configMaps = v1("", "namespaces"), v1("", "configmaps")
 
 func v1(group, resource string) schema.GroupVersionResource {
 	return schema.GroupVersionResource{Group: group, Version: "v1", Resource: resource}
@@ -74,14 +74,17 @@ func takeStock(ctx context.Context, cluster *kube.Cluster) (*pooledCluster, erro
 }
 
 // additions lists what tests have added. It leaves out namespaces with unique
-// names: no later test can meet them, and removing one is slow.
+// names, which no later test can meet and which are slow to remove, and the
+// ConfigMaps that the API server makes for itself in its own time.
 func (c *pooledCluster) additions(ctx context.Context, resource schema.GroupVersionResource) ([]metav1.PartialObjectMetadata, error) {
 	list, err := c.objects.Resource(resource).List(ctx, metav1.ListOptions{})
 	if err != nil {
 		return nil, err
 	}
 	return slices.DeleteFunc(list.Items, func(object metav1.PartialObjectMetadata) bool {
-		return c.original.Has(object.UID) || resource == namespaces && strings.HasPrefix(object.Name, uniquePrefix)
+		return c.original.Has(object.UID) ||
+			resource == namespaces && strings.HasPrefix(object.Name, uniquePrefix) ||
+			resource == configMaps && object.Namespace == metav1.NamespaceSystem
 	}), nil
 }
 
