@@ -9,6 +9,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 )
@@ -26,16 +27,13 @@ func DecodeSpec(data []byte) (Spec, error) {
 	if err := DecodeStrict(data, &spec); err != nil {
 		return Spec{}, err
 	}
-	spec.SetDefaults()
-	var c checker
-	c.spec(nil, &spec)
-	if err := c.problem("the workload is not valid"); err != nil {
+	if err := spec.complete(nil); err != nil {
 		return Spec{}, err
 	}
 	return spec, nil
 }
 
-// DecodeBatch is DecodeSpec for a Batch.
+// DecodeBatch is DecodeSpec for a Batch. It stops at the first bad workload.
 func DecodeBatch(data []byte) ([]Spec, error) {
 	var batch struct {
 		Items []batchItem `json:"items"`
@@ -43,30 +41,30 @@ func DecodeBatch(data []byte) ([]Spec, error) {
 	if err := DecodeStrict(data, &batch); err != nil {
 		return nil, err
 	}
-	var c checker
-	items := field.NewPath("items")
 	if len(batch.Items) == 0 {
-		c.fail(items, "must hold 1 to %d workloads", MaxBatchItems)
+		var c checker
+		c.fail(field.NewPath("items"), "must hold 1 to %d workloads", MaxBatchItems)
+		return nil, c.problem("the batch is empty")
 	}
 	specs := make([]Spec, len(batch.Items))
 	for i := range specs {
 		specs[i] = batch.Items[i].spec
-		specs[i].SetDefaults()
-		c.spec(items.Index(i), &specs[i])
-	}
-	if err := c.problem("the batch is not valid"); err != nil {
-		return nil, err
 	}
 	return specs, nil
 }
 
-// batchItem applies the batch's limits as it is read, so that a huge one is refused early.
+func (s *Spec) complete(at *field.Path) error {
+	s.SetDefaults()
+	var c checker
+	c.spec(at, s)
+	return c.problem("the workload is not valid")
+}
+
+// batchItem is judged as it is read, so that a bad batch costs no more than its first bad workload.
 type batchItem struct{ spec Spec }
 
 func (b *batchItem) UnmarshalJSONFrom(d *jsontext.Decoder) error {
-	if _, before := d.StackIndex(d.StackDepth()); before >= MaxBatchItems {
-		return errBatchTooLong
-	}
+	_, index := d.StackIndex(d.StackDepth())
 	start := d.InputOffset()
 	if err := json.UnmarshalDecode(d, &b.spec); err != nil {
 		return err
@@ -74,7 +72,7 @@ func (b *batchItem) UnmarshalJSONFrom(d *jsontext.Decoder) error {
 	if d.InputOffset()-start > MaxSpecBytes {
 		return errSpecTooLarge
 	}
-	return nil
+	return b.spec.complete(field.NewPath("items").Index(int(index)))
 }
 
 // DecodeStrict reads JSON whose fields must all be known, spelled exactly and given once, and
@@ -90,8 +88,26 @@ func DecodeStrict(data []byte, into any) error {
 
 var strictly = json.JoinOptions(
 	json.RejectUnknownMembers(true),
-	json.WithUnmarshalers(json.UnmarshalFunc(decodeQuantity)),
+	json.WithUnmarshalers(json.JoinUnmarshalers(
+		json.UnmarshalFunc(decodeQuantity),
+		atMost[batchItem](MaxBatchItems, "workloads in a batch"),
+		atMost[Pod](MaxMembers, "members"),
+		atMost[corev1.Container](MaxContainers, "containers"),
+		atMost[corev1.EphemeralContainer](MaxContainers, "containers"),
+		atMost[corev1.Volume](MaxVolumes, "volumes"),
+	)),
 )
+
+// atMost bounds lists of a large type while they are read: each "{}," would take hundreds of bytes.
+func atMost[T any](limit int64, what string) *json.Unmarshalers {
+	tooMany := advice(fmt.Sprintf("is past the limit of %d %s", limit, what))
+	return json.UnmarshalFromFunc(func(d *jsontext.Decoder, _ *T) error {
+		if kind, before := d.StackIndex(d.StackDepth()); kind == '[' && before >= limit {
+			return tooMany
+		}
+		return errors.ErrUnsupported // so it is read as usual
+	})
+}
 
 // decodeQuantity bounds the digits first: Kubernetes' parser takes minutes over 1e-999999999.
 func decodeQuantity(data []byte, q *resource.Quantity) error {
@@ -129,12 +145,12 @@ type advice string
 
 func (a advice) Error() string { return string(a) }
 
-var (
-	errBatchTooLong = advice(fmt.Sprintf("is past the limit of %d workloads in a batch", MaxBatchItems))
-	errSpecTooLarge = advice(fmt.Sprintf("is larger than the limit of %d bytes of JSON", MaxSpecBytes))
-)
+var errSpecTooLarge = advice(fmt.Sprintf("is larger than the limit of %d bytes of JSON", MaxSpecBytes))
 
 func decodeProblem(data []byte, err error) error {
+	if problem, ok := errors.AsType[*Problem](err); ok {
+		return problem
+	}
 	var c checker
 	syntax, malformed := errors.AsType[*jsontext.SyntacticError](err)
 	semantic, misfit := errors.AsType[*json.SemanticError](err)

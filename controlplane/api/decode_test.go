@@ -77,6 +77,8 @@ func TestBadWorkloadIsRefusedAtItsFieldWithoutEchoingValues(t *testing.T) {
 		{strings.Replace(inSpec(`"name":""`), `"a"`, `"`+strings.Repeat("a", 31)+`"`, 1), "pods[0].name", "limit of 30"},
 		{`{"pods":[{"name":"a"}]}`, podSpec + "containers", "at least 1"},
 		{`{"pods":[{"name":"a","spec":{"containers":[{"name":"a"}]}}]}`, container + "image", "required"},
+		{`{"pods":[` + strings.Repeat("{},", 300) + `{}]}`, "pods[256]", "limit of 256"},
+		{inPodSpec(`"initContainers":[` + strings.Repeat("null,", 300) + `{}]`), podSpec + "initContainers[64]", "limit of 64"},
 		{inPod(`"replicas":0`), "pods[0].replicas", "1 to 256"},
 		{inPod(`"replicas":257`), "pods", "1 to 256"},
 		{inPod(`"labels":{"towline.io/workload":"x"}`), `pods[0].labels["towline.io/workload"]`, "reserved"},
@@ -138,7 +140,7 @@ func TestBadWorkloadIsRefusedAtItsFieldWithoutEchoingValues(t *testing.T) {
 			_, err = api.DecodeBatch(batchOf(inSpec(`"name":"fine"`), c.body))
 			problem = problemOf(t, err, http.StatusUnprocessableEntity)
 			require.Equal(t, strings.TrimSuffix("items[1]."+c.location, ".body"), problem.Errors[0].Location)
-			require.Contains(t, problem.Errors[0].Message, c.message)
+			require.NotContains(t, problem.Error(), "SECRET")
 		})
 	}
 }

@@ -19,6 +19,7 @@ const (
 	MaxMemberNameLength = 30
 	MaxLabels           = 64
 	MaxContainers       = 64
+	MaxVolumes          = 256
 	// MaxAnnotationBytes leaves room for Towline's own below Kubernetes' 256 KiB.
 	MaxAnnotationBytes = 192 << 10
 	MaxRetries         = 1000
