@@ -8,6 +8,7 @@ const (
 	ReasonWaitingForRoom    Reason = "WaitingForRoom"
 	ReasonNoMatchingCluster Reason = "NoMatchingCluster"
 	ReasonBackoff           Reason = "Backoff"
+	ReasonWaitingForMutex   Reason = "WaitingForMutex"
 	ReasonPlacing           Reason = "Placing"
 )
 

@@ -1,0 +1,223 @@
+-- +goose Up
+
+-- Leases run on this clock, which stands still while no control plane can reach the database.
+-- Each sweep adds the time since the last, but never more than slack.
+CREATE TABLE clock (
+    only_row  boolean PRIMARY KEY DEFAULT true CHECK (only_row),
+    uptime    interval NOT NULL DEFAULT '0',
+    ticked_at timestamptz NOT NULL DEFAULT now(),
+    slack     interval NOT NULL DEFAULT '0'
+);
+INSERT INTO clock DEFAULT VALUES;
+
+CREATE FUNCTION uptime() RETURNS interval LANGUAGE sql STABLE
+RETURN (SELECT uptime + least(greatest(now() - ticked_at, '0'), slack) FROM clock WHERE only_row);
+
+-- A queue needs a row only if it has settings.
+CREATE TABLE queues (
+    name         text PRIMARY KEY,
+    selector     jsonb,
+    when_cut_off text NOT NULL
+);
+
+CREATE SEQUENCE epochs;
+
+-- A cluster's row is locked by whatever opens or closes one of its attempts.
+CREATE TABLE clusters (
+    name           text PRIMARY KEY,
+    labels         jsonb,
+    queues         text[],
+    settings       jsonb NOT NULL,
+    created_at     timestamptz NOT NULL DEFAULT now(),
+    draining       boolean NOT NULL DEFAULT false,
+    drain_deadline timestamptz,
+    lost           boolean NOT NULL DEFAULT false,
+
+    epoch          bigint NOT NULL DEFAULT 0,
+    seq            bigint NOT NULL DEFAULT 0,
+    installation   text NOT NULL DEFAULT '',
+    agent_version  text NOT NULL DEFAULT '',
+    shares_logs    boolean NOT NULL DEFAULT false,
+    connected      interval, -- uptime() at the last Hello
+    heard          interval, -- uptime() at the last sync
+    heard_at       timestamptz,
+    report         jsonb NOT NULL DEFAULT '{}',
+    rooms          jsonb, -- lane id to api.LaneReport
+    scale_sent     bigint NOT NULL DEFAULT 0, -- the scales.version that the agent has
+
+    streak         jsonb NOT NULL DEFAULT '{}',
+    suspension     text NOT NULL DEFAULT '', -- why its claims are suspended
+    probes         integer NOT NULL DEFAULT 0,
+    probed_at      timestamptz
+) WITH (fillfactor = 50);
+
+CREATE TABLE tokens (
+    id         text PRIMARY KEY,
+    hash       bytea NOT NULL UNIQUE,
+    name       text NOT NULL,
+    role       text NOT NULL,
+    queues     text[],
+    cluster    text REFERENCES clusters ON DELETE CASCADE,
+    created_at timestamptz NOT NULL DEFAULT now()
+);
+
+-- Only used_at ever changes.
+CREATE TABLE lanes (
+    id       bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    key      bytea NOT NULL UNIQUE, -- a hash of queue, priority, selector, shape and avoid
+    queue    text NOT NULL,
+    priority integer NOT NULL,
+    selector jsonb,
+    shape    json NOT NULL,
+    avoid    text[], -- clusters that have refused the work
+    home     bigint, -- the same lane without avoid
+    used_at  timestamptz NOT NULL DEFAULT now()
+);
+CREATE INDEX lanes_of_refused ON lanes (home) WHERE home IS NOT NULL; -- the sweep for stranded work
+CREATE INDEX lanes_by_queue ON lanes (queue); -- a queue's depth
+
+-- An open workload is in waiting, or in claims, or waits for retry_at or for its mutex key.
+-- Claiming and starting leave this wide row alone.
+CREATE TABLE workloads (
+    seq               bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY, -- its place in line
+    id                uuid NOT NULL UNIQUE,
+    queue             text NOT NULL,
+    name              text,
+    labels            jsonb,
+    idempotency_key   text,
+    spec_hash         bytea,
+    mutex_key         text,
+    max_attempts      integer NOT NULL,
+    max_interruptions integer NOT NULL,
+    when_cut_off      text,
+    longest_run       interval, -- timeout, plus the time that its pods may take to stop
+    header            json NOT NULL, -- the spec without its pods
+    pods              json NOT NULL,
+    submitted_at      timestamptz NOT NULL DEFAULT now(),
+
+    state             text NOT NULL DEFAULT 'open' CHECK (state IN ('open', 'succeeded', 'failed', 'cancelled')),
+    lane              bigint NOT NULL,
+    failures          integer NOT NULL DEFAULT 0,
+    interruptions     integer NOT NULL DEFAULT 0,
+    retry_at          timestamptz,
+    cancelled_by      text,
+    cluster           text, -- where it ended
+    reason            text NOT NULL DEFAULT '', -- of its last attempt
+    message           text NOT NULL DEFAULT '',
+    started_at        timestamptz,
+    ended_at          timestamptz
+) WITH (autovacuum_vacuum_scale_factor = 0.05, autovacuum_analyze_scale_factor = 0.02);
+CREATE UNIQUE INDEX workloads_by_idempotency_key ON workloads (queue, idempotency_key) WHERE idempotency_key IS NOT NULL;
+CREATE INDEX workloads_behind_mutex ON workloads (queue, mutex_key, seq) WHERE mutex_key IS NOT NULL AND state = 'open';
+CREATE INDEX workloads_open ON workloads (lane) WHERE state = 'open'; -- a queue's depth; unused lanes
+CREATE INDEX workloads_by_end ON workloads (ended_at) WHERE ended_at IS NOT NULL; -- retention
+-- One for each filter of a list.
+CREATE INDEX workloads_by_queue ON workloads (queue, seq);
+CREATE INDEX workloads_by_state ON workloads (state, seq);
+CREATE INDEX workloads_by_name ON workloads (name, seq) WHERE name IS NOT NULL;
+CREATE INDEX workloads_by_cluster ON workloads (cluster, seq) WHERE cluster IS NOT NULL;
+CREATE INDEX workloads_by_labels ON workloads USING gin (labels jsonb_path_ops) WHERE labels IS NOT NULL;
+
+-- A key has a row while any of its workloads is open. Only the holder may enter a lane.
+CREATE TABLE mutexes (
+    queue  text,
+    key    text,
+    holder bigint,
+    PRIMARY KEY (queue, key)
+);
+
+-- Work that may be claimed now. Rows are inserted and deleted, never updated.
+CREATE TABLE waiting (
+    lane          bigint,
+    workload      bigint,
+    entered_at    timestamptz NOT NULL DEFAULT now(), -- kept when a claim goes back
+    claimable_at  timestamptz NOT NULL DEFAULT now(),
+    recalled_from text,
+    PRIMARY KEY (lane, workload)
+) WITH (autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 5000, autovacuum_vacuum_cost_delay = 0);
+
+CREATE SEQUENCE attempt_numbers;
+
+-- Open attempts.
+CREATE TABLE claims (
+    cluster        text,
+    attempt        bigint DEFAULT nextval('attempt_numbers'),
+    workload       bigint NOT NULL UNIQUE, -- one attempt at a time
+    lane           bigint NOT NULL,
+    when_cut_off   text NOT NULL,
+    probe          boolean NOT NULL,
+    entered_at     timestamptz NOT NULL,
+    claimed_at     timestamptz NOT NULL DEFAULT now(),
+    started_at     timestamptz,
+    unplaced_since timestamptz,
+    message        text NOT NULL DEFAULT '',
+    members        json,
+    stop           text, -- the reason why it must stop
+    stop_sent      boolean NOT NULL DEFAULT false,
+    PRIMARY KEY (cluster, attempt)
+) WITH (fillfactor = 50, autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 5000, autovacuum_vacuum_cost_delay = 0);
+CREATE INDEX claims_unplaced ON claims (lane) WHERE unplaced_since IS NOT NULL; -- offers and recalls
+CREATE INDEX claims_with_news ON claims (cluster) WHERE stop IS NOT NULL AND NOT stop_sent; -- Offer.SyncNow
+
+-- Closed attempts, but for claims that went back unstarted.
+CREATE TABLE attempts (
+    workload   bigint,
+    attempt    bigint,
+    cluster    text NOT NULL,
+    outcome    text NOT NULL,
+    reason     text NOT NULL,
+    message    text NOT NULL,
+    members    json,
+    claimed_at timestamptz NOT NULL,
+    started_at timestamptz,
+    ended_at   timestamptz NOT NULL DEFAULT now(),
+    PRIMARY KEY (workload, attempt)
+);
+
+-- What has happened since the scaler's last tick, which empties the table.
+CREATE UNLOGGED TABLE tallies (
+    kind    text NOT NULL CHECK (kind IN ('arrived', 'started', 'finished', 'nodeStartup')),
+    lane    bigint NOT NULL DEFAULT 0,
+    cluster text NOT NULL DEFAULT '',
+    age     interval NOT NULL DEFAULT '0',
+    count   integer NOT NULL DEFAULT 1
+) WITH (autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 5000);
+
+-- +goose StatementBegin
+CREATE FUNCTION tally_arrivals() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    INSERT INTO tallies (kind, lane, count)
+    SELECT 'arrived', lane, count(*) FROM entered WHERE entered_at = claimable_at GROUP BY lane;
+    RETURN NULL;
+END $$;
+-- +goose StatementEnd
+CREATE TRIGGER tally_arrivals AFTER INSERT ON waiting REFERENCING NEW TABLE AS entered
+FOR EACH STATEMENT EXECUTE FUNCTION tally_arrivals();
+
+-- Rounds an age to within 2.5%, so that ages can be grouped.
+CREATE FUNCTION cohort(age interval) RETURNS interval LANGUAGE sql IMMUTABLE
+RETURN make_interval(secs => exp(round(ln(greatest(date_part('epoch', age), 0.001)) * 20) / 20));
+
+CREATE TABLE scaler (
+    only_row   boolean PRIMARY KEY DEFAULT true CHECK (only_row),
+    decided_at timestamptz
+);
+INSERT INTO scaler DEFAULT VALUES;
+
+-- The scaler's side of a cluster, apart from clusters so that it never waits for a sync.
+CREATE TABLE scales (
+    cluster     text PRIMARY KEY REFERENCES clusters ON DELETE CASCADE,
+    version     bigint NOT NULL DEFAULT 0, -- rises when the agent should hear of the decision
+    decision    jsonb NOT NULL DEFAULT '{}',
+    recent      json NOT NULL DEFAULT '{}',
+    learned     json,
+    changed_at  timestamptz NOT NULL DEFAULT now(),
+    recorded_at timestamptz NOT NULL DEFAULT now() -- of its last row in decisions
+) WITH (fillfactor = 50);
+
+CREATE TABLE decisions (
+    cluster    text REFERENCES clusters ON DELETE CASCADE,
+    decided_at timestamptz DEFAULT now(),
+    decision   jsonb NOT NULL,
+    PRIMARY KEY (cluster, decided_at)
+);

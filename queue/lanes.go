@@ -1,0 +1,162 @@
+package queue
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"sync"
+
+	"github.com/towline/towline/controlplane/api"
+)
+
+// route is what decides which clusters may take a workload.
+type route struct {
+	Queue    string
+	Selector map[string]string
+	// Avoid names the clusters that have refused it.
+	Avoid []string
+}
+
+// key is equal for equal routes.
+func (r route) key() string { return fmt.Sprintf("%q %q %q", r.Queue, r.Selector, r.Avoid) }
+
+// lane is waiting work that is alike. It never changes.
+type lane struct {
+	ID int64
+	// Home is the lane that the work was in before any cluster refused it; often this one.
+	Home     int64
+	Priority int32
+	route
+	routeKey string
+}
+
+// maxCachedLanes bounds the memory that lanes which are long gone can take.
+const maxCachedLanes = 200_000
+
+type laneCache struct {
+	mu   sync.RWMutex
+	byID map[int64]*lane
+}
+
+// read returns lanes by id, and leaves out ids that it cannot find.
+func (c *laneCache) read(ctx context.Context, tx *txn, ids []int64) (map[int64]*lane, error) {
+	found := map[int64]*lane{}
+	var missing []int64
+	c.mu.RLock()
+	for _, id := range ids {
+		if l := c.byID[id]; l != nil {
+			found[id] = l
+		} else {
+			missing = append(missing, id)
+		}
+	}
+	c.mu.RUnlock()
+	if len(missing) == 0 {
+		return found, nil
+	}
+
+	var lanes []lane
+	tx.later(`SELECT id, coalesce(home, id), priority, queue, selector, avoid FROM lanes WHERE id = ANY($1)`, missing).
+		Query(into(&lanes))
+	if err := tx.flush(ctx); err != nil {
+		return nil, err
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.byID == nil || len(c.byID) > maxCachedLanes {
+		c.byID = map[int64]*lane{}
+	}
+	for _, l := range lanes {
+		l.routeKey = l.key()
+		c.byID[l.ID], found[l.ID] = &l, &l
+	}
+	return found, nil
+}
+
+// newLane is a lane that a submission needs.
+type newLane struct {
+	key      [sha256.Size]byte
+	queue    string
+	priority int32
+	selector []byte
+	shape    []byte
+}
+
+func laneOf(spec *api.Spec) (newLane, error) {
+	shape, err := json.Marshal(api.ShapeOf(spec.Pods))
+	l := newLane{queue: spec.Queue, priority: spec.Priority, selector: labelsJSON(spec.ClusterSelector), shape: shape}
+	l.key = sha256.Sum256(fmt.Appendf(nil, "%q %d %s %s", l.queue, l.priority, l.selector, l.shape))
+	return l, err
+}
+
+// labelsJSON is nil for no labels.
+func labelsJSON(labels map[string]string) []byte {
+	if len(labels) == 0 {
+		return nil
+	}
+	encoded, _ := json.Marshal(labels) // strings always encode
+	return encoded
+}
+
+// ensureLanes makes the lanes exist, and keeps retention from removing them for now.
+func ensureLanes(tx *txn, lanes []newLane) {
+	keys := column(lanes, func(l newLane) []byte { return l.key[:] })
+	tx.later(`UPDATE lanes SET used_at = now() WHERE key = ANY($1) AND used_at < now() - interval '10 minutes'`, keys)
+	tx.later(`
+		INSERT INTO lanes (key, queue, priority, selector, shape)
+		SELECT key, queue, priority, selector::jsonb, shape::json
+		FROM unnest($1::bytea[], $2::text[], $3::int[], $4::text[], $5::text[]) AS new (key, queue, priority, selector, shape)
+		WHERE (SELECT id FROM lanes WHERE key = new.key) IS NULL
+		ORDER BY key
+		ON CONFLICT (key) DO NOTHING`,
+		keys,
+		column(lanes, func(l newLane) string { return l.queue }),
+		column(lanes, func(l newLane) int32 { return l.priority }),
+		column(lanes, func(l newLane) []byte { return l.selector }),
+		column(lanes, func(l newLane) []byte { return l.shape }))
+}
+
+// avoiding returns the route of work from l that cluster has refused too.
+func (l *lane) avoiding(cluster string) route {
+	r := l.route
+	r.Avoid = slices.Compact(slices.Sorted(slices.Values(append(slices.Clone(r.Avoid), cluster))))
+	return r
+}
+
+// detour returns the lane that is like home but avoids some clusters.
+func detour(ctx context.Context, tx *txn, home int64, avoid []string) (id int64, err error) {
+	tx.later(`
+		INSERT INTO lanes (key, queue, priority, selector, shape, avoid, home)
+		SELECT sha256(key || convert_to($2::text[]::text, 'UTF8')), queue, priority, selector, shape, $2, id
+		FROM lanes WHERE id = $1
+		ON CONFLICT (key) DO UPDATE SET used_at = now()
+		RETURNING id`, home, avoid).QueryRow(scan(&id))
+	err = tx.flush(ctx)
+	return id, err
+}
+
+// Shapes returns the shapes of those lanes that a cluster may take from.
+func (s *Store) Shapes(ctx context.Context, cluster string, ids []int64) (api.Shapes, error) {
+	shapes := api.Shapes{Lanes: map[int64]api.Shape{}}
+	err := transact(ctx, s.agents, func(tx *txn) error {
+		var rows []struct {
+			ID int64
+			route
+			Shape api.Shape
+		}
+		fleet := s.readFleet(tx, fleetQuery{only: cluster})
+		tx.later(`SELECT id, queue, selector, avoid, shape FROM lanes WHERE id = ANY($1)`, ids).Query(into(&rows))
+		if err := tx.flush(ctx); err != nil {
+			return err
+		}
+		for _, row := range rows {
+			if c := fleet.cluster(cluster); c != nil && fleet.allows(c, row.route) {
+				shapes.Lanes[row.ID] = row.Shape
+			}
+		}
+		return nil
+	})
+	return shapes, err
+}

@@ -1,0 +1,119 @@
+package queue
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/towline/towline/controlplane/api"
+	"github.com/towline/towline/controlplane/scaler"
+)
+
+type scaledCluster struct {
+	Name      string
+	Settings  scaler.Settings
+	Report    api.ClusterReport
+	ChangedAt time.Time
+}
+
+// tally counts workloads of one kind: a row of tallies, or open attempts as "held" or "running".
+type tally struct {
+	Kind    string
+	Lane    int64
+	Cluster string
+	scaler.Cohort
+}
+
+// observe gathers the scaler's input, and empties the tallies.
+func (s *Store) observe(ctx context.Context, tx *txn) (o scaler.Observation, err error) {
+	var clusters []scaledCluster
+	var backlogs []backlog
+	var tallies []tally
+	fleet := s.readFleet(tx, fleetQuery{})
+	tx.later(`SELECT c.name, c.settings, c.report, s.changed_at FROM clusters c JOIN scales s ON s.cluster = c.name ORDER BY c.name`).
+		Query(into(&clusters))
+	readBacklogs(tx, scaledDepth, &backlogs)
+	tx.later(`
+		WITH taken AS (DELETE FROM tallies RETURNING *)
+		SELECT kind, lane, cluster, age, sum(count) FROM taken GROUP BY 1, 2, 3, 4
+		UNION ALL
+		SELECT CASE WHEN started_at IS NULL THEN 'held' ELSE 'running' END, 0, cluster,
+			cohort(now() - coalesce(started_at, entered_at)), count(*)
+		FROM claims GROUP BY 1, 3, 4`).Query(into(&tallies))
+	if err := tx.flush(ctx); err != nil {
+		return o, err
+	}
+	clusters = slices.DeleteFunc(clusters, func(c scaledCluster) bool {
+		known := fleet.cluster(c.Name)
+		return known == nil || !known.takesWork(fleet.lease)
+	})
+	if err := s.scales.refresh(ctx, tx, clusters); err != nil {
+		return o, err
+	}
+
+	demand := map[int64]scaler.Lane{}
+	byName := map[string]*scaler.Cluster{}
+	o.Clusters = make([]scaler.Cluster, len(clusters))
+	for i, c := range clusters {
+		stored := s.scales.byCluster[c.Name]
+		o.Clusters[i] = scaler.Cluster{
+			Name: c.Name, Settings: c.Settings, State: stored.State, Supply: c.Report.Supply, UnplacedFor: c.Report.UnplacedFor.Std(),
+		}
+		byName[c.Name] = &o.Clusters[i]
+		for _, share := range stored.Decision.Mix {
+			demand[share.Lane] = scaler.Lane{}
+		}
+	}
+	for _, b := range backlogs {
+		demand[b.Lane] = scaler.Lane{Waiting: b.Depth, OldestWait: b.Waited}
+	}
+	for _, t := range tallies {
+		if t.Kind == "arrived" {
+			l := demand[t.Lane]
+			l.Arrived += t.Count
+			demand[t.Lane] = l
+		} else if c := byName[t.Cluster]; c != nil {
+			t.addTo(c)
+		}
+	}
+	o.Lanes, err = s.withTakers(ctx, tx, fleet, demand)
+	return o, err
+}
+
+func (t tally) addTo(c *scaler.Cluster) {
+	switch t.Kind {
+	case "held":
+		c.Held = append(c.Held, t.Cohort)
+	case "running":
+		c.Running = append(c.Running, t.Cohort)
+	case "started":
+		c.Started = append(c.Started, t.Cohort)
+	case "finished":
+		c.Finished = append(c.Finished, t.Cohort)
+	case "nodeStartup":
+		c.NodeStartups = append(c.NodeStartups, slices.Repeat([]time.Duration{t.Age}, t.Count)...)
+	}
+}
+
+// withTakers names each lane's clusters, and leaves out lanes that have none.
+func (s *Store) withTakers(ctx context.Context, tx *txn, f *fleet, demand map[int64]scaler.Lane) ([]scaler.Lane, error) {
+	ids := slices.Sorted(maps.Keys(demand))
+	lanes, err := s.lanes.read(ctx, tx, ids)
+	var served []scaler.Lane
+	names := map[string][]string{}
+	for _, id := range ids {
+		l := lanes[id]
+		if l == nil {
+			continue
+		}
+		if _, known := names[l.routeKey]; !known {
+			names[l.routeKey] = column(f.takersOf(l.route), func(p *peer) string { return p.Name })
+		}
+		if lane := demand[id]; len(names[l.routeKey]) > 0 {
+			lane.ID, lane.Clusters = id, names[l.routeKey]
+			served = append(served, lane)
+		}
+	}
+	return served, err
+}

@@ -1,0 +1,104 @@
+package queue
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/towline/towline/controlplane/api"
+	"github.com/towline/towline/controlplane/scaler"
+)
+
+type openAttempt struct {
+	Attempt int64
+	Started bool
+	Stop    api.Reason
+}
+
+type claimRow struct {
+	Attempt    int64
+	Workload   string
+	Lane       int64
+	Header     api.Spec
+	Pods       []api.Pod
+	WhenCutOff api.CutOffMode
+	Started    bool
+	Age        time.Duration
+}
+
+// orders compares what the agent holds with what is stored, once the sync's changes are made.
+func (s *Store) orders(ctx context.Context, tx *txn, c *lockedCluster, sync api.Sync) (api.Orders, error) {
+	orders := api.Orders{Scale: c.scale(), Lease: api.Duration(s.config.Lease), ClusterTimeout: api.Duration(s.config.ClusterTimeout)}
+	var open []openAttempt
+	var claims []claimRow
+	if c.held > 0 || len(sync.Claims) > 0 {
+		tx.later(`UPDATE claims SET stop_sent = true WHERE cluster = $1 AND stop IS NOT NULL AND NOT stop_sent`, c.Name)
+		tx.later(`SELECT attempt, started_at IS NOT NULL, coalesce(stop, '') FROM claims WHERE cluster = $1 ORDER BY attempt`, c.Name).
+			Query(into(&open))
+		tx.later(`
+			SELECT c.attempt, w.id::text, c.lane, w.header, w.pods, c.when_cut_off, c.started_at IS NOT NULL,
+				greatest(now() - coalesce(c.started_at, c.claimed_at), '0')
+			FROM claims c, LATERAL (SELECT id, header, pods FROM workloads WHERE seq = c.workload LIMIT 1) w
+			WHERE c.cluster = $1 AND c.attempt NOT IN (SELECT unnest($2::bigint[]))
+			ORDER BY c.workload`, c.Name, sync.Held).Query(into(&claims))
+	}
+	if err := tx.flush(ctx); err != nil {
+		return orders, err
+	}
+	for _, row := range claims {
+		spec := row.Header
+		spec.Pods, spec.WhenCutOff = row.Pods, row.WhenCutOff
+		orders.Claims = append(orders.Claims, api.Claim{
+			Attempt: row.Attempt, Workload: row.Workload, Lane: row.Lane, Spec: spec, Started: row.Started, Age: api.Duration(row.Age),
+		})
+	}
+	orders.Started, orders.Stops = reconcile(open, sync)
+	return orders, nil
+}
+
+func reconcile(open []openAttempt, sync api.Sync) (started []int64, stops []api.Stop) {
+	byNumber := make(map[int64]openAttempt, len(open))
+	for _, a := range open {
+		byNumber[a.Attempt] = a
+		if a.Stop != "" {
+			stops = append(stops, api.Stop{Attempt: a.Attempt, Verdict: stopVerdict(a.Stop)})
+		}
+	}
+	named := slices.Clone(sync.Held)
+	for _, start := range sync.Starts {
+		named = append(named, start.Attempt)
+		if a := byNumber[start.Attempt]; a.Started && a.Stop == "" {
+			started = append(started, a.Attempt)
+		}
+	}
+	slices.Sort(named)
+	for _, number := range slices.Compact(named) {
+		if _, isOpen := byNumber[number]; !isOpen {
+			stops = append(stops, api.Stop{Attempt: number, Verdict: stopVerdict(api.ReasonStale)})
+		}
+	}
+	return started, stops
+}
+
+// scale is the scaler's decision, within what the cluster's present state allows.
+func (c *lockedCluster) scale() api.Scale {
+	scale := api.Scale{Max: c.Settings.Max}
+	switch {
+	case c.closed():
+	case c.Suspension != "":
+		scale.Consumers = min(c.held+1, scale.Max) // one for a probe
+	default:
+		scale.Consumers = min(max(c.Decision.Consumers, c.Settings.Min), scale.Max)
+		scale.Expected = column(c.Decision.Mix, func(s scaler.LaneShare) api.LaneShare { return api.LaneShare(s) })
+	}
+	return scale
+}
+
+const hasNews = `(c.scale_sent <> (SELECT version FROM scales WHERE cluster = c.name)
+	OR EXISTS (SELECT FROM claims WHERE cluster = c.name AND stop IS NOT NULL AND NOT stop_sent))`
+
+// HasNews reports whether a sync would bring the cluster a stop or a scale that it has not been sent.
+func (s *Store) HasNews(ctx context.Context, cluster string) (news bool, err error) {
+	err = s.agents.QueryRow(ctx, `SELECT EXISTS (SELECT FROM clusters c WHERE c.name = $1 AND `+hasNews+`)`, cluster).Scan(&news)
+	return news, err
+}

@@ -1,0 +1,161 @@
+package queue
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/towline/towline/controlplane/api"
+)
+
+// SweepPeriod is how often every replica must call Sweep. It is not left to River,
+// whose leader takes longer to replace than a dead cluster's work may wait.
+func (s *Store) SweepPeriod() time.Duration { return min(s.config.Lease/10, 500*time.Millisecond) }
+
+// Sweep advances the clock that leases run on, and makes the changes that time alone calls for.
+func (s *Store) Sweep(ctx context.Context) error {
+	var silent []string
+	var stranded []int64
+	err := transact(ctx, s.agents, func(tx *txn) error {
+		// The clock's row also keeps replicas from recalling for the same room.
+		tick, err := tx.Exec(ctx, `
+			UPDATE clock SET uptime = uptime(), ticked_at = now(), slack = $1
+			WHERE only_row = (SELECT only_row FROM clock FOR UPDATE SKIP LOCKED)`, min(s.config.Lease/5, 2*time.Second))
+		if err != nil || tick.RowsAffected() == 0 {
+			return err
+		}
+		tx.later(`
+			SELECT name FROM clusters c WHERE heard <= (SELECT uptime()) - $1::interval
+				AND EXISTS (SELECT FROM claims WHERE cluster = c.name AND (started_at IS NULL OR c.heard <= (SELECT uptime()) - $2::interval))`,
+			s.config.Lease, s.config.ClusterTimeout).Query(intoValues(&silent))
+		tx.later(`SELECT id FROM lanes l WHERE home IS NOT NULL AND (SELECT true FROM waiting WHERE lane = l.id LIMIT 1)`).
+			Query(intoValues(&stranded))
+		s.stopDrained(tx)
+		s.liftProven(tx)
+		return s.recallToRoom(ctx, tx)
+	})
+	if err != nil {
+		return err
+	}
+	errs := column(silent, func(name string) error { return s.expire(ctx, name) })
+	return errors.Join(append(errs, s.failStranded(ctx, stranded))...)
+}
+
+// stopDrained stops what draining clusters have not started and, past the deadline, the rest.
+// It skips an attempt that a sync is changing, which the next sweep finds.
+func (s *Store) stopDrained(tx *txn) {
+	tx.later(`
+		UPDATE claims SET stop = 'Drained' WHERE workload = ANY(ARRAY(
+			SELECT held.workload FROM clusters c, LATERAL (
+				SELECT workload FROM claims
+				WHERE cluster = c.name AND stop IS NULL AND (started_at IS NULL OR c.drain_deadline <= now())
+				FOR NO KEY UPDATE SKIP LOCKED) held
+			WHERE c.draining))`).Exec(ifAny(func() { tx.announce(s.offers) }))
+}
+
+// expire takes work from a silent cluster. It judges the silence anew under the cluster's lock,
+// since a sync may have come after the sweep looked.
+func (s *Store) expire(ctx context.Context, name string) error {
+	return transact(ctx, s.agents, func(tx *txn) error {
+		// A cluster that is locked is syncing, or another replica is doing this.
+		if free, err := tx.Exec(ctx, `SELECT FROM clusters WHERE name = $1 FOR NO KEY UPDATE SKIP LOCKED`, name); err != nil || free.RowsAffected() == 0 {
+			return err
+		}
+		c, err := lockCluster(ctx, tx, name)
+		if err != nil || c.live(s.config.Lease) {
+			return err
+		}
+		message := fmt.Sprintf("Cluster %s was silent for more than %s.", name, api.Duration(s.config.ClusterTimeout))
+		return s.abandon(ctx, tx, c, message, func(a abandoned) bool {
+			overrun := a.Overrun != nil && *a.Overrun >= s.config.Lease
+			return !a.Started || orZero(c.Silence) >= s.config.ClusterTimeout && (a.WhenCutOff == api.CutOffMove || overrun)
+		})
+	})
+}
+
+type abandoned struct {
+	Attempt    int64
+	Started    bool
+	WhenCutOff api.CutOffMode
+	// Overrun is the time since its timeout must have stopped it, if it has one.
+	Overrun *time.Duration
+}
+
+// abandon ends the chosen attempts without word from their cluster.
+func (s *Store) abandon(ctx context.Context, tx *txn, c *lockedCluster, message string, chosen func(abandoned) bool) error {
+	var open []abandoned
+	tx.later(`
+		SELECT attempt, started_at IS NOT NULL, when_cut_off, now() - started_at - (SELECT longest_run FROM workloads WHERE seq = workload)
+		FROM claims WHERE cluster = $1`, c.Name).Query(into(&open))
+	if err := tx.flush(ctx); err != nil {
+		return err
+	}
+	var ends []api.End
+	for _, a := range open {
+		verdict := stopVerdict(api.ReasonLeaseExpired)
+		if a.Started {
+			verdict = api.Verdict{Outcome: api.OutcomeInterrupted, Reason: api.ReasonClusterLost, Message: message}
+		}
+		if chosen(a) {
+			ends = append(ends, api.End{Attempt: a.Attempt, Verdict: verdict})
+		}
+	}
+	if len(ends) > 0 {
+		tx.onCommit(func() { s.config.Logger.Warn("took work back from a cluster", "cluster", c.Name, "attempts", len(ends)) })
+	}
+	_, err := s.closeAttempts(ctx, tx, &c.cluster, ends)
+	return err
+}
+
+// failStranded counts the last refusal as a failure, for work whose other clusters have gone since.
+func (s *Store) failStranded(ctx context.Context, detours []int64) error {
+	if len(detours) == 0 {
+		return nil
+	}
+	return transact(ctx, s.agents, func(tx *txn) error {
+		fleet := s.readFleet(tx, fleetQuery{})
+		lanes, err := s.lanes.read(ctx, tx, detours)
+		if err != nil {
+			return err
+		}
+		if err := tx.flush(ctx); err != nil {
+			return err
+		}
+		dead := slices.DeleteFunc(slices.Clone(detours), func(id int64) bool { return lanes[id] == nil || len(fleet.takersOf(lanes[id].route)) > 0 })
+		if len(dead) == 0 {
+			return nil
+		}
+		type refused struct {
+			standing
+			Cluster string
+			api.Verdict
+		}
+		var stranded []refused
+		tx.later(`
+			SELECT `+standingColumns+`, a.cluster, a.outcome, a.reason, a.message
+			FROM (
+				SELECT * FROM workloads WHERE seq = ANY(ARRAY(SELECT workload FROM waiting WHERE lane = ANY($1) LIMIT 1000))
+					AND lane = ANY($1) FOR NO KEY UPDATE SKIP LOCKED) w,
+			LATERAL (SELECT * FROM attempts WHERE workload = w.seq AND outcome = 'refused' ORDER BY attempt DESC LIMIT 1) a`, dead).
+			Query(into(&stranded))
+		if err := tx.flush(ctx); err != nil {
+			return err
+		}
+		var left []int64
+		leaveLanes(tx, column(stranded, func(r refused) standing { return r.standing })).Query(intoValues(&left))
+		if err := tx.flush(ctx); err != nil {
+			return err
+		}
+		var fates []fate
+		for _, r := range stranded {
+			if slices.Contains(left, r.Seq) {
+				f := r.after(r.Verdict, lanes[r.Lane].Home, 0)
+				f.cluster = r.Cluster
+				fates = append(fates, f)
+			}
+		}
+		return s.apply(ctx, tx, fates)
+	})
+}
