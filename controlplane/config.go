@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
+	"slices"
+	"strings"
 	"time"
 )
 
@@ -50,7 +52,8 @@ func (s Settings) validate() error {
 			errs = append(errs, fmt.Errorf(format, args...))
 		}
 	}
-	check(len(s.AdminToken) > 0, "--admin-token is required")
+	blank := func(token string) bool { return strings.TrimSpace(token) == "" }
+	check(len(s.AdminToken) > 0 && !slices.ContainsFunc(s.AdminToken, blank), "--admin-token is required, and must not be blank")
 	check((s.TLSCert == "") == (s.TLSKey == ""), "--tls-cert and --tls-key go together")
 	check(s.DatabaseConnections >= 4, "--database-connections must be at least 4")
 	check(s.Lease >= time.Second, "--lease must be at least 1s")

@@ -162,15 +162,15 @@ func (f *fleet) whyWaiting(r route) (api.Reason, string) {
 }
 
 type attemptRow struct {
-	Number    int64          `json:"attempt"`
-	Cluster   string         `json:"cluster"`
-	Outcome   api.Outcome    `json:"outcome"`
-	Reason    api.Reason     `json:"reason"`
-	Message   string         `json:"message"`
-	Members   []api.Member   `json:"members"`
-	ClaimedAt time.Time      `json:"claimed_at"`
-	StartedAt *time.Time     `json:"started_at"`
-	EndedAt   *time.Time     `json:"ended_at"`
+	Number    int64        `json:"attempt"`
+	Cluster   string       `json:"cluster"`
+	Outcome   api.Outcome  `json:"outcome"`
+	Reason    api.Reason   `json:"reason"`
+	Message   string       `json:"message"`
+	Members   []api.Member `json:"members"`
+	ClaimedAt time.Time    `json:"claimed_at"`
+	StartedAt *time.Time   `json:"started_at"`
+	EndedAt   *time.Time   `json:"ended_at"`
 }
 
 // Get reads a whole workload.

@@ -19,7 +19,9 @@ const (
 )
 
 // probeBackoff is the wait before a suspended cluster's next probe.
-func probeBackoff(probes int, lease time.Duration) time.Duration { return doubled(lease/8, probes, lease) }
+func probeBackoff(probes int, lease time.Duration) time.Duration {
+	return doubled(lease/8, probes, lease)
+}
 
 // streak is a cluster's run of bad results since its last success.
 type streak struct {
@@ -73,7 +75,9 @@ func (s *Store) judgeCluster(ctx context.Context, tx *txn, c *lockedCluster, clo
 	if now := c.Suspension; now != was {
 		c.Probes, c.SinceProbe = 0, 0
 		tx.later(`UPDATE clusters SET suspension = $2, probes = 0, probed_at = now() WHERE name = $1`, c.Name, now)
-		tx.onCommit(func() { s.config.Logger.Warn("a cluster's suspension changed", "cluster", c.Name, "suspended", now != "") })
+		tx.onCommit(func() {
+			s.config.Logger.Warn("a cluster's suspension changed", "cluster", c.Name, "suspended", now != "")
+		})
 	}
 	return nil
 }

@@ -103,7 +103,9 @@ func (s *Store) abandon(ctx context.Context, tx *txn, c *lockedCluster, message 
 		}
 	}
 	if len(ends) > 0 {
-		tx.onCommit(func() { s.config.Logger.Warn("took work back from a cluster", "cluster", c.Name, "attempts", len(ends)) })
+		tx.onCommit(func() {
+			s.config.Logger.Warn("took work back from a cluster", "cluster", c.Name, "attempts", len(ends))
+		})
 	}
 	_, err := s.closeAttempts(ctx, tx, &c.cluster, ends)
 	return err

@@ -16,8 +16,9 @@ import (
 // TokenHash is all that is kept of a secret.
 type TokenHash [sha256.Size]byte
 
-// HashToken needs no salt or stretching, as secrets are random.
-func HashToken(secret string) TokenHash { return sha256.Sum256([]byte(secret)) }
+// HashToken needs no salt or stretching, as secrets are random. It ignores space around
+// one, which a file often adds.
+func HashToken(secret string) TokenHash { return sha256.Sum256([]byte(strings.TrimSpace(secret))) }
 
 const tokenColumns = `id, name, role, queues, coalesce(cluster, ''), created_at`
 
@@ -31,7 +32,7 @@ func (s *Store) CreateToken(ctx context.Context, token api.NewToken) (created ap
 }
 
 func insertToken(ctx context.Context, tx *txn, t api.NewToken) (created api.CreatedToken, err error) {
-	if created.Secret = t.Secret; t.Secret == "" {
+	if created.Secret = strings.TrimSpace(t.Secret); created.Secret == "" {
 		created.Secret = "towline_" + strings.ToLower(rand.Text())
 	}
 	hash := HashToken(created.Secret)

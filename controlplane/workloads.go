@@ -1,0 +1,151 @@
+package controlplane
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/towline/towline/controlplane/api"
+	"github.com/towline/towline/queue"
+)
+
+func (s *server) workloadRoutes() {
+	handle(s, route{
+		pattern: "POST /v1/workloads", id: "submit", summary: "Submit a workload",
+		roles: submitters, status: http.StatusCreated, maxBody: api.MaxSpecBytes, submits: true,
+	}, inTurn(s.intake, api.DecodeSpec), s.submit)
+	handle(s, route{
+		pattern: "POST /v1/workloads/batch", id: "submit-batch", summary: "Submit several workloads, all or none",
+		roles: submitters, status: http.StatusCreated, maxBody: api.MaxBatchBytes, submits: true,
+	}, inTurn(s.intake, decodeBatch), s.submitBatch)
+	handle(s, route{pattern: "GET /v1/workloads", id: "list-workloads", summary: "List workloads, newest first", roles: readers}, noBody, s.list)
+	handle(s, route{pattern: "GET /v1/workloads/{id}", id: "get-workload", summary: "Read a workload", roles: readers, waits: true}, noBody, s.get)
+	handle(s, route{pattern: "POST /v1/workloads/{id}/cancel", id: "cancel", summary: "Cancel a workload", roles: submitters}, noBody, s.cancel)
+}
+
+func decodeBatch(data []byte) (api.Batch, error) {
+	specs, err := api.DecodeBatch(data)
+	return api.Batch{Items: specs}, err
+}
+
+func (s *server) submit(ctx context.Context, c call[nothing, api.Spec]) (api.Workload, error) {
+	if err := permit(c.caller, &c.body, ""); err != nil {
+		return api.Workload{}, err
+	}
+	stored, err := s.store.Submit(ctx, []api.Spec{c.body})
+	if err != nil {
+		return api.Workload{}, err
+	}
+	stored[0].Pods = c.body.Pods
+	return stored[0], nil
+}
+
+func (s *server) submitBatch(ctx context.Context, c call[nothing, api.Batch]) (page api.Page[api.Workload], err error) {
+	for i := range c.body.Items {
+		if err := permit(c.caller, &c.body.Items[i], fmt.Sprintf("items[%d].", i)); err != nil {
+			return page, err
+		}
+	}
+	page.Items, err = s.store.Submit(ctx, c.body.Items)
+	return page, err
+}
+
+// permit refuses a valid spec that the caller may not submit, or that this version would not honour.
+func permit(caller api.Token, spec *api.Spec, path string) error {
+	refuse := func(status int, field, message string) error {
+		p := problem(status, "The workload was refused.")
+		p.Errors = []api.FieldError{{Location: path + field, Message: message}}
+		return p
+	}
+	switch {
+	case !scopeOf(caller).Includes(spec.Queue):
+		return refuse(http.StatusForbidden, "queue", "must be one that the token may use: "+strings.Join(caller.Queues, ", "))
+	case !spec.NotBefore.IsZero():
+		return refuse(http.StatusUnprocessableEntity, "notBefore", "is not supported by this server")
+	case spec.StartDeadline != 0:
+		return refuse(http.StatusUnprocessableEntity, "startDeadline", "is not supported by this server")
+	}
+	return nil
+}
+
+type listParams struct {
+	States  []string `query:"state,explode" enum:"queued,claimed,running,succeeded,failed,cancelled" doc:"Repeat it for any of several."`
+	Queue   string   `query:"queue"`
+	Cluster string   `query:"cluster"`
+	Name    string   `query:"name"`
+	Labels  []string `query:"label,explode" doc:"KEY=VALUE. Repeat it for all of several."`
+	Limit   int      `query:"limit" minimum:"1" maximum:"1000" doc:"Default: 100."`
+	Cursor  string   `query:"cursor" doc:"The next of the page before."`
+}
+
+func (s *server) list(ctx context.Context, c call[listParams, nothing]) (api.Page[api.Workload], error) {
+	p := c.params
+	options := api.ListOptions{
+		Filter: api.Filter{Queue: p.Queue, Cluster: p.Cluster, Name: p.Name, Labels: map[string]string{}},
+		Limit:  cmp.Or(p.Limit, api.DefaultPageSize), Cursor: p.Cursor,
+	}
+	for _, state := range p.States {
+		options.States = append(options.States, api.State(state))
+	}
+	for _, label := range p.Labels {
+		key, value, ok := strings.Cut(label, "=")
+		if other, repeated := options.Labels[key]; !ok || repeated && other != value {
+			return api.Page[api.Workload]{}, problem(http.StatusUnprocessableEntity, "A label filter is KEY=VALUE, with each key given once.")
+		}
+		options.Labels[key] = value
+	}
+	return s.store.List(ctx, options, scopeOf(c.caller))
+}
+
+type workloadParams struct {
+	ID string `path:"id" doc:"The id, or a unique prefix of it."`
+}
+
+type getParams struct {
+	ID   string `path:"id" doc:"The id, or a unique prefix of it."`
+	Wait string `query:"wait" doc:"Holds the reply this long for a final state, as in 60s. At most 5m is waited."`
+}
+
+func (s *server) get(ctx context.Context, c call[getParams, nothing]) (api.Workload, error) {
+	wait, err := time.ParseDuration(cmp.Or(c.params.Wait, "0s"))
+	if err != nil || wait < 0 {
+		return api.Workload{}, problem(http.StatusUnprocessableEntity, "wait must be a duration such as 60s.")
+	}
+	ref, err := s.store.Find(ctx, c.params.ID, scopeOf(c.caller))
+	if err != nil {
+		return api.Workload{}, err
+	}
+	if wait == 0 {
+		return s.store.Get(ctx, ref)
+	}
+	// Watching before reading leaves no gap for the end to fall into.
+	ended, unwatch, err := s.waits.watch(ref)
+	if err != nil {
+		return api.Workload{}, err
+	}
+	defer unwatch()
+	if workload, err := s.store.Get(ctx, ref); err != nil || workload.State.Final() {
+		return workload, err
+	}
+	select {
+	case <-ended:
+	case <-time.After(min(wait, api.MaxWait)):
+	case <-s.closing:
+	case <-ctx.Done():
+	}
+	return s.store.Get(ctx, ref)
+}
+
+func (s *server) cancel(ctx context.Context, c call[workloadParams, nothing]) (api.Workload, error) {
+	ref, err := s.store.Find(ctx, c.params.ID, scopeOf(c.caller))
+	if err == nil {
+		err = s.store.Cancel(ctx, []queue.Ref{ref}, cmp.Or(c.caller.Name, "token "+c.caller.ID))
+	}
+	if err != nil {
+		return api.Workload{}, err
+	}
+	return s.store.Get(ctx, ref)
+}
