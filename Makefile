@@ -1,4 +1,8 @@
-.PHONY: build demo dev test lint
+.PHONY: build demo dev image push release test lint
+
+VERSION ?= $(shell git describe --tags --dirty 2>/dev/null || echo dev-$$(git describe --always --dirty 2>/dev/null || echo unknown))
+ARCH ?= amd64,arm64
+package = go run ./deploy/release/build --version '$(VERSION)'
 
 build: ## Build bin/towline.
 	go build -o bin/towline ./cmd/towline
@@ -8,6 +12,15 @@ demo: build ## Run a spike of example syncs on three local clusters.
 
 dev: build ## Keep those clusters up, for your own workloads.
 	bin/towline dev
+
+image: ## Write the container image to dist/towline-image.tar. Needs no container engine.
+	$(package) image
+
+push: ## Push the image, as in: make push REPOSITORY=registry.example.com/towline
+	$(package) push --repository '$(REPOSITORY)' --arch '$(ARCH)'
+
+release: ## Write archives for Linux and macOS, and their checksums, to dist/. PLATFORMS=linux/amd64 picks some.
+	$(package) archives $(PLATFORMS)
 
 test: ## Run the unit, Postgres and end-to-end tests.
 	go test -race -timeout 20m -parallel 6 ./...

@@ -1,0 +1,13 @@
+{{- if eq .Values.kind "Deployment" }}
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: {{ include "towline.name" . }}
+  namespace: {{ quote .Release.Namespace }}
+  labels: {{- include "towline.labels" . | nindent 4 }}
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels: {{- include "towline.selector" . | nindent 6 }}
+{{- end }}
