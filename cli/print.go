@@ -2,14 +2,8 @@ package cli
 
 import (
 	"bytes"
-	"encoding/json"
 	"fmt"
 	"io"
-	"strconv"
-	"strings"
-	"unicode"
-
-	"sigs.k8s.io/yaml"
 
 	"github.com/towline/towline/controlplane/api"
 )
@@ -29,32 +23,6 @@ type printer struct {
 }
 
 func (p printer) forPrograms() bool { return p.format == formatJSON || p.format == formatYAML }
-
-// encode prints value as JSON or YAML.
-func (p printer) encode(value any) error {
-	var buffer bytes.Buffer
-	encoder := json.NewEncoder(&buffer)
-	encoder.SetEscapeHTML(false)
-	encoder.SetIndent("", "  ")
-	if err := encoder.Encode(value); err != nil {
-		return err
-	}
-	// JSON leaves DEL, the C1 controls and the marks of text direction as they are.
-	data := []byte(escape(buffer.String(), func(r rune) string {
-		if r == '\n' {
-			return "\n"
-		}
-		return fmt.Sprintf(`\u%04x`, r)
-	}))
-	if p.format == formatYAML {
-		var err error
-		if data, err = yaml.JSONToYAML(data); err != nil {
-			return err
-		}
-	}
-	_, err := p.Out.Write(data)
-	return err
-}
 
 // view says how things of one kind look in a table. The first column is the id.
 type view[T any] struct {
@@ -128,26 +96,4 @@ func (t *table) write(out io.Writer, rows [][]string) error {
 	}
 	_, err := text.WriteTo(out)
 	return err
-}
-
-// plain spells out the characters that would move the cursor, restyle or reorder a terminal's text.
-func plain(s string) string {
-	return escape(s, func(r rune) string { return strings.Trim(strconv.QuoteRuneToASCII(r), "'") })
-}
-
-func isUnsafe(r rune) bool {
-	return unicode.IsControl(r) || r > unicode.MaxLatin1 && unicode.In(r, unicode.Bidi_Control, unicode.Zl, unicode.Zp)
-}
-
-func escape(s string, spell func(rune) string) string {
-	var text strings.Builder
-	text.Grow(len(s))
-	for _, r := range s {
-		if isUnsafe(r) {
-			text.WriteString(spell(r))
-		} else {
-			text.WriteRune(r)
-		}
-	}
-	return text.String()
 }

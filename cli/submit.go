@@ -27,7 +27,8 @@ type Submit struct {
 }
 
 const (
-	maxBatchBytes = 4 << 20
+	// maxBatchBytes keeps a request quick, and well within the control plane's limit.
+	maxBatchBytes = api.MaxBatchBytes / 4
 	// maxComplaints bounds the bad documents, and the notes, that are shown.
 	maxComplaints = 10
 )

@@ -165,7 +165,7 @@ func TestWhatIsNotJSONGets400(t *testing.T) {
 		_, err := api.DecodeSpec([]byte(body))
 		require.NotContains(t, problemOf(t, err, http.StatusBadRequest).Error(), "SECRET")
 		_, err = api.DecodeBatch([]byte(`{"items":[` + body))
-		problemOf(t, err, http.StatusBadRequest)
+		require.Equal(t, http.StatusBadRequest, api.StatusOf(err))
 	}
 	_, err := api.DecodeSpec([]byte("{\n  queue: 1}"))
 	require.ErrorContains(t, err, "line 2, column 3")

@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	syncs       = 60
+	syncs       = 40
 	cpusPerSync = 3
 	regionLabel = "region"
 	anywhere    = ""
