@@ -102,6 +102,16 @@ func TestSubmissionWhoseReplyIsLostIsNotRepeated(t *testing.T) {
 	require.Contains(t, submit(), "Nothing was submitted")
 }
 
+func TestUnsetShellVariableNeverWidensACommand(t *testing.T) {
+	for _, args := range [][]string{
+		{"list", "--name", ""}, {"list", "--queue="}, {"list", "-l", ""}, {"cancel", ""}, {"cluster", "delete", ""},
+		{"submit", "-f", "-", "--dry-run", "--cluster-selector", ""},
+	} {
+		require.Contains(t, begin(t, workload(), args...).exits(cli.ExitUsage).err.String(), "an argument is empty", args)
+	}
+	begin(t, workload(), "submit", "-f", "-", "--dry-run", "--cluster-selector=spot=").exits(0)
+}
+
 func TestMistakesInTheCommandLineSayWhatToDo(t *testing.T) {
 	t.Setenv("TOWLINE_SERVER", "")
 	t.Setenv("TOWLINE_TOKEN", "")

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/alecthomas/kong"
 	"github.com/cenkalti/backoff/v5"
 
 	"github.com/towline/towline/controlplane/api"
@@ -20,6 +21,18 @@ type Common struct {
 	Connection
 	RequestTimeout time.Duration `group:"Connection:" default:"1m" help:"Longest wait for one reply."`
 	Output         format        `short:"o" enum:"table,json,yaml,id" default:"table" help:"One of table, json, yaml and id."`
+}
+
+// Validate refuses an empty argument, as an unset shell variable leaves. An empty filter would
+// otherwise list everything, and an empty selector let a workload run anywhere.
+func (Common) Validate(command *kong.Context) error {
+	for _, arg := range command.Args {
+		flag, value, joined := strings.Cut(arg, "=")
+		if arg == "" || joined && value == "" && strings.HasPrefix(flag, "--") {
+			return errors.New("an argument is empty; is a shell variable not set?")
+		}
+	}
+	return nil
 }
 
 // session is a command's connection and output.

@@ -82,14 +82,14 @@ func (p printer) describeWorkload(w api.Workload) error {
 		{"Started", moment(w.StartedAt)},
 		{"Ended", moment(w.EndedAt)},
 	})
-	for _, attempt := range w.Attempts {
-		err = cmp.Or(err, p.describeAttempt(attempt))
+	for i, attempt := range w.Attempts {
+		err = cmp.Or(err, p.describeAttempt(i+1, attempt))
 	}
 	return err
 }
 
-func (p printer) describeAttempt(a api.Attempt) error {
-	title := fmt.Sprintf("Attempt %d on %s", a.Number, a.Cluster)
+func (p printer) describeAttempt(ordinal int, a api.Attempt) error {
+	title := fmt.Sprintf("Attempt %d (%s=%d) on %s", ordinal, api.EnvAttempt, a.Number, a.Cluster)
 	if a.Outcome != "" {
 		title += fmt.Sprintf(" %s (%s)", a.Outcome, because(a.Reason, a.Message))
 	}

@@ -19,6 +19,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/towline/towline/controlplane/api"
+	"github.com/towline/towline/deploy/local/postgres/pgtest"
 )
 
 const patience = 4 * time.Minute
@@ -40,6 +41,7 @@ func TestMain(m *testing.M) {
 	} else {
 		fmt.Fprintln(os.Stderr, "build towline:", err)
 	}
+	pgtest.Stop()
 	os.RemoveAll(dir)
 	os.Exit(code)
 }
@@ -94,6 +96,24 @@ func TestShellCompletesCommandsAndFlags(t *testing.T) {
 		cmd.Env = []string{"COMP_LINE=" + line}
 		require.Equal(t, want+"\n", output(t, cmd))
 	}
+}
+
+func TestServerTakesItsFlagsFromVariablesAndStopsCleanly(t *testing.T) {
+	const token = "TOWLINE_ADMIN_TOKEN=a-token-that-is-long-enough"
+	server := command(t, binary, "server")
+	server.Env = []string{"TOWLINE_DATABASE_URL=" + pgtest.URL(t), "TOWLINE_LISTEN=127.0.0.1:0", "TOWLINE_LOG_FORMAT=json", token}
+	server.Stderr = nil
+	log, err := server.StderrPipe()
+	require.NoError(t, err)
+	require.NoError(t, server.Start())
+	address := regexp.MustCompile(`"address":"(.*?)"`).FindStringSubmatch(readUntil(t, log, "listening"))[1]
+
+	create := command(t, binary, "cluster", "create", "eu-1")
+	create.Env = []string{"TOWLINE_SERVER=http://" + address, strings.Replace(token, "ADMIN_", "", 1)}
+	require.Regexp(t, `^\S+\n$`, output(t, create))
+
+	require.NoError(t, server.Process.Signal(syscall.SIGTERM))
+	require.NoError(t, server.Wait())
 }
 
 func TestDemoChecksItsRecordsAndLeavesNothingBehind(t *testing.T) {
