@@ -10,6 +10,7 @@ import (
 	"github.com/alecthomas/kong"
 
 	"github.com/towline/towline/cli"
+	"github.com/towline/towline/deploy/helm/hooks"
 	"github.com/towline/towline/deploy/local/demo"
 )
 
@@ -19,6 +20,7 @@ type commands struct {
 	Agent      agentCommand   `cmd:"" group:"Services:" help:"Run a cluster's agent."`
 	Dev        devCommand     `cmd:"" group:"Services:" help:"Run Postgres, a control plane and three small clusters on this machine."`
 	DemoMember demo.Member    `cmd:"" hidden:""`
+	Hook       hooks.Commands `cmd:"" hidden:""`
 	Version    versionCommand `cmd:"" group:"Other:" help:"Print the version."`
 	Completion cli.Completion `cmd:"" group:"Other:" help:"Print a shell's completion script, as in: source <(towline completion bash)"`
 }
