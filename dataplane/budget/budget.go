@@ -5,6 +5,7 @@ package budget
 import (
 	"fmt"
 	"maps"
+	"slices"
 	"time"
 
 	"github.com/towline/towline/controlplane/api"
@@ -41,6 +42,10 @@ type Waiting struct {
 	Placed       []room.Booking
 	// Pending members have no node and no planned room, whether or not they are created yet.
 	Pending []*room.Pod
+}
+
+func (w Waiting) constrained() bool {
+	return slices.ContainsFunc(w.Pending, func(p *room.Pod) bool { return p.Constrained })
 }
 
 // Lane is an offered lane with what the agent knows about it.
@@ -110,16 +115,17 @@ type budget struct {
 // yieldToWaiting books the room that the scheduler is about to give to pending pods.
 func (b *budget) yieldToWaiting() {
 	for _, w := range b.Waiting {
+		if w.Refused > 0 && w.constrained() && fits(b.Room, w.Pending) {
+			continue // it waits for something other than room
+		}
 		var left []*room.Pod
 		for _, pod := range w.Pending {
-			if pod.Constrained && w.Refused > 0 {
-				continue // it may be waiting for something other than room
-			}
 			if b.Room.Spread(pod) == "" {
 				left = append(left, pod)
 			}
 		}
-		if b.reserved == nil && len(left) > 0 && w.Age >= b.ReserveAfter && b.Room.Reserve(left) {
+		// The room stays kept once it is free, as the scheduler tries new pods before one that it has refused.
+		if b.reserved == nil && w.Age >= b.ReserveAfter && b.Room.Reserve(left) {
 			b.reserved = &api.Lane{ID: w.Lane, Priority: w.Priority}
 		}
 	}

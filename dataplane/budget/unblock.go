@@ -60,9 +60,7 @@ func Unblock(c Cluster, lanes []Lane) []Undo {
 			return undos
 		}
 		// The model can be sure that undoing would not help only if it knows every rule.
-		blocked = slices.DeleteFunc(blocked, func(w Waiting) bool {
-			return !slices.ContainsFunc(w.Pending, func(p *room.Pod) bool { return p.Constrained })
-		})
+		blocked = slices.DeleteFunc(blocked, func(w Waiting) bool { return !w.constrained() })
 	}
 	if youngest := len(blocked) - 1; youngest > 0 {
 		for _, w := range slices.Backward(blocked[1:]) {
