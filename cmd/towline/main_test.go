@@ -90,7 +90,7 @@ func TestVersionIsSetByTheLinker(t *testing.T) {
 func TestShellCompletesCommandsAndFlags(t *testing.T) {
 	require.Contains(t, output(t, command(t, "bash", "-c", `source <("$0" completion bash); complete -p towline`, binary)), "-C 'towline' towline")
 	for line, want := range map[string]string{
-		"towline clu": "cluster", "towline cluster drain eu-1 --dead": "--deadline", "towline list -o y": "yaml", "towline de": "dev",
+		"towline clu": "cluster", "towline cluster drain eu-1 --dead": "--deadline", "towline list -o y": "yaml", "towline de": "dev", "towline doc": "doctor",
 	} {
 		cmd := command(t, binary)
 		cmd.Env = []string{"COMP_LINE=" + line}
