@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -23,9 +24,10 @@ import (
 func TestMain(m *testing.M) { pgtest.Main(m) }
 
 const (
-	adminToken = "the-administrator's-token"
-	patience   = time.Minute
-	glance     = 20 * time.Millisecond
+	adminToken  = "the-administrator's-token"
+	patience    = time.Minute
+	connections = 4
+	glance      = 20 * time.Millisecond
 )
 
 // replica is a running control plane, with its administrator's client.
@@ -39,7 +41,7 @@ type replica struct {
 func configFor(t *testing.T, databaseURL string, flags ...string) controlplane.Config {
 	config := controlplane.Config{Version: "test", Logger: slog.New(slog.NewTextHandler(t.Output(), &slog.HandlerOptions{Level: slog.LevelWarn}))}
 	_, err := kong.Must(&config.Settings).Parse(append([]string{
-		"--database-url", databaseURL, "--listen", "127.0.0.1:0", "--admin-token", adminToken, "--database-connections", "6",
+		"--database-url", databaseURL, "--listen", "127.0.0.1:0", "--admin-token", adminToken, "--database-connections", strconv.Itoa(connections),
 	}, flags...))
 	require.NoError(t, err)
 	return config
@@ -171,9 +173,9 @@ func (a *agent) offerWith(lanes int) api.Offer {
 
 // claim takes one workload from the only lane.
 func (a *agent) claim() api.Claim {
-	orders := a.sync(api.Sync{Claims: []api.ClaimRequest{{Lane: a.offerWith(1).Lanes[0].ID, Count: 1}}})
-	require.NotEmpty(a.t, orders.Claims)
-	return orders.Claims[len(orders.Claims)-1]
+	claims := a.sync(api.Sync{Claims: []api.ClaimRequest{{Lane: a.offerWith(1).Lanes[0].ID, Count: 1}}}).Claims
+	require.Len(a.t, claims, 1)
+	return claims[0]
 }
 
 func (a *agent) start(c api.Claim) {

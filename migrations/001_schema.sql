@@ -1,7 +1,8 @@
 -- +goose Up
 
 -- Leases run on this clock, which stands still while no control plane can reach the database.
--- Each sweep adds the time since the last, but never more than slack.
+-- Each sweep adds the time since the last, but never more than slack. It does not use now(),
+-- with which a transaction that had stalled would count the same time twice.
 CREATE TABLE clock (
     only_row  boolean PRIMARY KEY DEFAULT true CHECK (only_row),
     uptime    interval NOT NULL DEFAULT '0',
@@ -10,8 +11,8 @@ CREATE TABLE clock (
 );
 INSERT INTO clock DEFAULT VALUES;
 
-CREATE FUNCTION uptime() RETURNS interval LANGUAGE sql STABLE
-RETURN (SELECT uptime + least(greatest(now() - ticked_at, '0'), slack) FROM clock WHERE only_row);
+CREATE FUNCTION uptime() RETURNS interval LANGUAGE sql
+RETURN (SELECT uptime + least(greatest(clock_timestamp() - ticked_at, '0'), slack) FROM clock WHERE only_row);
 
 -- A queue needs a row only if it has settings.
 CREATE TABLE queues (
@@ -149,6 +150,7 @@ CREATE TABLE claims (
     entered_at     timestamptz NOT NULL,
     claimed_at     timestamptz NOT NULL DEFAULT now(),
     started_at     timestamptz,
+    timed_from     timestamptz, -- the start's last repeat: the agent's timeout runs from when it hears a reply
     unplaced_since timestamptz,
     message        text NOT NULL DEFAULT '',
     members        json,

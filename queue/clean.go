@@ -11,7 +11,6 @@ const (
 	maxName     = 253
 	maxMessage  = 4 << 10
 	maxLogTail  = 16 << 10
-	maxMembers  = 256
 	maxNotices  = 16
 	maxStartups = 256
 )
@@ -27,7 +26,7 @@ func cleanText(text string, limit int) string {
 func first[T any](all []T, n int) []T { return all[:min(len(all), n)] }
 
 func cleanMembers(members []api.Member) []api.Member {
-	return column(first(members, maxMembers), func(m api.Member) api.Member {
+	return column(first(members, api.MaxMembers), func(m api.Member) api.Member {
 		m.Name, m.Pod, m.Node = cleanText(m.Name, maxName), cleanText(m.Pod, maxName), cleanText(m.Node, maxName)
 		m.Message = cleanText(m.Message, maxMessage)
 		m.LogTail = cleanText(m.LogTail[max(0, len(m.LogTail)-maxLogTail):], maxLogTail)

@@ -1,7 +1,6 @@
 package queue
 
 import (
-	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/json"
@@ -44,8 +43,8 @@ type submission struct {
 	done    chan error
 }
 
-// Submit stores valid specs, all or none, and returns their workloads in order, without pods.
-// Concurrent calls share a commit.
+// Submit stores specs as api.DecodeSpec returns them, all or none, and returns their workloads
+// in order, without pods. Concurrent calls share a commit.
 func (s *Store) Submit(ctx context.Context, specs []api.Spec) ([]api.Workload, error) {
 	sub := &submission{done: make(chan error, 1)}
 	for i := range specs {
@@ -90,12 +89,12 @@ func longestRun(spec *api.Spec) *time.Duration {
 	if spec.Timeout == 0 {
 		return nil
 	}
-	const year = 365 * 24 * 60 * 60 // keeps the sum from overflowing
+	const century = 100 * 365 * 24 * 60 * 60 // keeps the sum from overflowing
 	grace := int64(corev1.DefaultTerminationGracePeriodSeconds)
 	for i := range spec.Pods {
-		grace = max(grace, min(orZero(spec.Pods[i].Spec.TerminationGracePeriodSeconds), year))
+		grace = max(grace, min(orZero(spec.Pods[i].Spec.TerminationGracePeriodSeconds), century))
 	}
-	return new(max(spec.Timeout.Std(), spec.Timeout.Std()+time.Duration(grace)*time.Second))
+	return new(spec.Timeout.Std() + time.Duration(grace)*time.Second)
 }
 
 // commitSubmissions commits, as one group, whatever arrived during the last commit.
@@ -267,8 +266,8 @@ func insertWorkloads(ctx context.Context, tx *txn, all []*newWorkload) (rows []i
 		column(all, func(w *newWorkload) string { return w.spec.IdempotencyKey }),
 		column(all, func(w *newWorkload) []byte { return w.hash }),
 		column(all, func(w *newWorkload) string { return w.spec.MutexKey }),
-		column(all, func(w *newWorkload) int32 { return cmp.Or(orZero(w.spec.MaxAttempts), 1) }),
-		column(all, func(w *newWorkload) int32 { return orZero(w.spec.MaxInterruptions) }),
+		column(all, func(w *newWorkload) int32 { return *w.spec.MaxAttempts }),
+		column(all, func(w *newWorkload) int32 { return *w.spec.MaxInterruptions }),
 		column(all, func(w *newWorkload) string { return string(w.spec.WhenCutOff) }),
 		column(all, func(w *newWorkload) *time.Duration { return longestRun(w.spec) }),
 		column(all, func(w *newWorkload) []byte { return w.header }),

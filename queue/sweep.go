@@ -21,7 +21,7 @@ func (s *Store) Sweep(ctx context.Context) error {
 	err := transact(ctx, s.agents, func(tx *txn) error {
 		// The clock's row also keeps replicas from recalling for the same room.
 		tick, err := tx.Exec(ctx, `
-			UPDATE clock SET uptime = uptime(), ticked_at = now(), slack = $1
+			UPDATE clock SET uptime = uptime(), ticked_at = clock_timestamp(), slack = $1
 			WHERE only_row = (SELECT only_row FROM clock FOR UPDATE SKIP LOCKED)`, min(s.config.Lease/5, 2*time.Second))
 		if err != nil || tick.RowsAffected() == 0 {
 			return err
@@ -87,7 +87,7 @@ type abandoned struct {
 func (s *Store) abandon(ctx context.Context, tx *txn, c *lockedCluster, message string, chosen func(abandoned) bool) error {
 	var open []abandoned
 	tx.later(`
-		SELECT attempt, started_at IS NOT NULL, when_cut_off, now() - started_at - (SELECT longest_run FROM workloads WHERE seq = workload)
+		SELECT attempt, started_at IS NOT NULL, when_cut_off, now() - timed_from - (SELECT longest_run FROM workloads WHERE seq = workload)
 		FROM claims WHERE cluster = $1`, c.Name).Query(into(&open))
 	if err := tx.flush(ctx); err != nil {
 		return err

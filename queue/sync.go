@@ -108,11 +108,14 @@ func (s *Store) recordStarts(tx *txn, cluster string, starts []api.Start) {
 	}
 	var waits []time.Duration
 	tx.later(`
-		WITH started AS (
-			UPDATE claims c SET started_at = now(), unplaced_since = NULL, message = '', members = s.members
+		WITH accepted AS (
+			UPDATE claims c SET started_at = coalesce(c.started_at, now()), timed_from = now(),
+				unplaced_since = NULL, message = '', members = coalesce(c.members, s.members)
 			FROM unnest($2::bigint[], $3::json[]) AS s (attempt, members)
-			WHERE c.cluster = $1 AND c.attempt = s.attempt AND c.attempt = ANY($2) AND c.started_at IS NULL AND c.stop IS NULL
-			RETURNING now() - c.entered_at AS wait
+			WHERE c.cluster = $1 AND c.attempt = s.attempt AND c.attempt = ANY($2) AND c.stop IS NULL
+			RETURNING c.started_at, c.entered_at
+		), started AS (
+			SELECT now() - entered_at AS wait FROM accepted WHERE started_at = now()
 		), tallied AS (
 			INSERT INTO tallies (kind, cluster, age, count) SELECT 'started', $1, cohort(wait), count(*) FROM started GROUP BY 3
 		)
