@@ -141,6 +141,9 @@ func (g *Group) Step(w *World) []Write {
 func (g *Group) Accept(now time.Time) {
 	if g.phase == Starting {
 		g.phase, g.startedAt = Opening, now
+		for _, m := range g.members {
+			m.admittedAt = now // the wait for this answer is not the member's slowness
+		}
 	}
 }
 
