@@ -4,8 +4,6 @@ import (
 	"context"
 	"log/slog"
 	"time"
-
-	"github.com/prometheus/client_golang/prometheus"
 )
 
 const (
@@ -25,7 +23,8 @@ type loop struct {
 	pass   func(context.Context) error
 }
 
-func (l loop) run(ctx context.Context, log *slog.Logger, failures prometheus.Counter) {
+func (l loop) run(ctx context.Context, log *slog.Logger, m metrics) {
+	failures, success := m.loopFailures.WithLabelValues(l.name), m.loopSuccess.WithLabelValues(l.name)
 	ticker := time.NewTicker(l.period)
 	defer ticker.Stop()
 	for failing := false; ; {
@@ -43,7 +42,9 @@ func (l loop) run(ctx context.Context, log *slog.Logger, failures prometheus.Cou
 		case failing:
 			log.Info("a loop has recovered", "loop", l.name)
 		}
-		failing = err != nil
+		if failing = err != nil; !failing {
+			success.SetToCurrentTime()
+		}
 
 		rested := time.After(restFactor * time.Since(began))
 		for wake, due := (<-chan struct{})(nil), false; !due; {

@@ -16,6 +16,7 @@ type metrics struct {
 	requests     *prometheus.CounterVec
 	durations    *prometheus.HistogramVec
 	loopFailures *prometheus.CounterVec
+	loopSuccess  *prometheus.GaugeVec
 }
 
 func newRegistry() *prometheus.Registry {
@@ -35,6 +36,9 @@ func newMetrics(registry prometheus.Registerer) metrics {
 		}, []string{"operation"}),
 		loopFailures: with.NewCounterVec(prometheus.CounterOpts{
 			Name: "towline_loop_failures_total", Help: "Failed passes of the server's background loops.",
+		}, []string{"loop"}),
+		loopSuccess: with.NewGaugeVec(prometheus.GaugeOpts{
+			Name: "towline_loop_last_success_timestamp_seconds", Help: "When each of those loops last made a good pass.",
 		}, []string{"loop"}),
 	}
 }
@@ -66,6 +70,7 @@ var (
 		queueGauge("oldest_wait_seconds", "The longest wait of a workload that is first in its line.", func(q queue.QueueStats) float64 { return q.OldestWait.Seconds() }),
 	}
 	clusterGauges = []gauge[clusterStats]{
+		clusterGauge("last_contact_timestamp_seconds", "When its agent last synced; 0 if never.", func(c clusterStats) float64 { return float64(max(0, c.LastContact.Unix())) }),
 		clusterGauge("claimed", "Attempts held and not started.", func(c clusterStats) int { return c.Claimed }),
 		clusterGauge("running", "Attempts started and not ended.", func(c clusterStats) int { return c.Running }),
 		clusterGauge("pending_pods", "Member pods that have no node and no planned room.", func(c clusterStats) int { return c.Report.PendingPods }),

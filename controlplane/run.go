@@ -92,7 +92,7 @@ func (s *server) startLoops(ctx context.Context, loops *sync.WaitGroup) {
 		{name: "offers", period: slowPoll, wake: s.store.OffersChanged(), pass: s.offers.refresh},
 		{name: "waits", period: slowPoll, wake: s.store.WorkloadsEnded(), pass: s.waits.release},
 	} {
-		loops.Go(func() { l.run(ctx, s.config.Logger, s.metrics.loopFailures.WithLabelValues(l.name)) })
+		loops.Go(func() { l.run(ctx, s.config.Logger, s.metrics) })
 	}
 	loops.Go(func() { s.store.RunTimers(ctx) })
 }

@@ -111,6 +111,7 @@ CREATE TABLE workloads (
 CREATE UNIQUE INDEX workloads_by_idempotency_key ON workloads (queue, idempotency_key) WHERE idempotency_key IS NOT NULL;
 CREATE INDEX workloads_behind_mutex ON workloads (queue, mutex_key, seq) WHERE mutex_key IS NOT NULL AND state = 'open';
 CREATE INDEX workloads_open ON workloads (lane) WHERE state = 'open'; -- a queue's depth; unused lanes
+CREATE INDEX workloads_backing_off ON workloads (retry_at) WHERE retry_at IS NOT NULL; -- the sweep for late retries
 CREATE INDEX workloads_by_end ON workloads (ended_at) WHERE ended_at IS NOT NULL; -- retention
 -- One for each filter of a list.
 CREATE INDEX workloads_by_queue ON workloads (queue, seq);

@@ -79,9 +79,6 @@ func BenchmarkCycleBehindALongTransaction(b *testing.B) {
 func BenchmarkLargeFleet(b *testing.B) {
 	r := setup(b)
 	a := r.join("eu-1")
-	cycleOnce := func() { a.end(success, a.run()) }
-	r.submit(in("eu"))
-	cycleOnce() // plans are made while the tables are empty
 	for i := range 499 {
 		r.join(fmt.Sprint("ap-", i))
 	}
@@ -105,6 +102,7 @@ func BenchmarkLargeFleet(b *testing.B) {
 		r.submitMany(1000, in("us"))
 	}
 	loops("million")
+	r.exec(`ANALYZE workloads`)
 	for name, filter := range map[string]api.Filter{
 		"all": {}, "queued": {States: []api.State{api.Queued}}, "running": {States: []api.State{api.Running}},
 		"succeeded": {States: []api.State{api.Succeeded}}, "cluster": {Cluster: "eu-1"}, "name": {Name: "none"},

@@ -110,6 +110,14 @@ type txn struct {
 // later adds a statement to the next flush.
 func (tx *txn) later(sql string, args ...any) *pgx.QueuedQuery { return tx.batch.Queue(sql, args...) }
 
+// laterHashed is later for a statement that joins many given rows to a table. Expecting few,
+// the planner would compare each with each. The statement must itself narrow the table by an index.
+func (tx *txn) laterHashed(sql string, args ...any) *pgx.QueuedQuery {
+	tx.later(`SET LOCAL enable_nestloop = off`)
+	defer tx.later(`SET LOCAL enable_nestloop = on`)
+	return tx.later(sql, args...)
+}
+
 // flush runs the gathered statements in order, each with a snapshot of its own.
 func (tx *txn) flush(ctx context.Context) error {
 	if tx.batch.Len() == 0 {

@@ -5,7 +5,6 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
-	"slices"
 	"sync"
 
 	"github.com/towline/towline/controlplane/api"
@@ -116,25 +115,6 @@ func ensureLanes(tx *txn, lanes []newLane) {
 		column(lanes, func(l newLane) int32 { return l.priority }),
 		column(lanes, func(l newLane) []byte { return l.selector }),
 		column(lanes, func(l newLane) []byte { return l.shape }))
-}
-
-// avoiding returns the route of work from l that cluster has refused too.
-func (l *lane) avoiding(cluster string) route {
-	r := l.route
-	r.Avoid = slices.Compact(slices.Sorted(slices.Values(append(slices.Clone(r.Avoid), cluster))))
-	return r
-}
-
-// detour returns the lane that is like home but avoids some clusters.
-func detour(ctx context.Context, tx *txn, home int64, avoid []string) (id int64, err error) {
-	tx.later(`
-		INSERT INTO lanes (key, queue, priority, selector, shape, avoid, home)
-		SELECT sha256(key || convert_to($2::text[]::text, 'UTF8')), queue, priority, selector, shape, $2, id
-		FROM lanes WHERE id = $1
-		ON CONFLICT (key) DO UPDATE SET used_at = now()
-		RETURNING id`, home, avoid).QueryRow(scan(&id))
-	err = tx.flush(ctx)
-	return id, err
 }
 
 // Shapes returns the shapes of those lanes that a cluster may take from.

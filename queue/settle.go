@@ -93,35 +93,9 @@ func (a *closing) charged(c *cluster) api.Outcome {
 	return api.OutcomeInterrupted
 }
 
-// detours maps each lane with a refused attempt to the lane for the clusters left to try, or to 0.
-func (s *Store) detours(ctx context.Context, tx *txn, cluster string, closed []*closing) (map[int64]int64, error) {
-	var fleet *fleet
-	detours := map[int64]int64{}
-	for _, a := range closed {
-		if _, known := detours[a.Lane]; known || a.end.Outcome != api.OutcomeRefused {
-			continue
-		}
-		if fleet == nil {
-			fleet = s.readFleet(tx, fleetQuery{})
-			if err := tx.flush(ctx); err != nil {
-				return nil, err
-			}
-		}
-		detours[a.Lane] = 0
-		if rest := a.lane.avoiding(cluster); len(fleet.takersOf(rest)) > 0 {
-			id, err := detour(ctx, tx, a.lane.Home, rest.Avoid)
-			if err != nil {
-				return nil, err
-			}
-			detours[a.Lane] = id
-		}
-	}
-	return detours, nil
-}
-
 // recordAttempts moves attempts from claims to the history.
 func recordAttempts(tx *txn, cluster string, closed []*closing) {
-	tx.later(`
+	tx.laterHashed(`
 		WITH closed AS (
 			DELETE FROM claims WHERE cluster = $1 AND attempt = ANY($2::bigint[]) RETURNING *
 		), tallied AS (
@@ -171,7 +145,7 @@ func (s *Store) apply(ctx context.Context, tx *txn, fates []fate) error {
 		}
 	}
 
-	tx.later(`
+	tx.laterHashed(`
 		UPDATE workloads w SET
 			state = CASE f.state WHEN 'queued' THEN 'open' ELSE f.state END,
 			ended_at = CASE WHEN f.state <> 'queued' THEN now() END,

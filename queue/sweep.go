@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/towline/towline/controlplane/api"
@@ -17,7 +16,7 @@ func (s *Store) SweepPeriod() time.Duration { return min(s.config.Lease/10, 500*
 // Sweep advances the clock that leases run on, and makes the changes that time alone calls for.
 func (s *Store) Sweep(ctx context.Context) error {
 	var silent []string
-	var stranded []int64
+	var stranded, late []int64
 	err := transact(ctx, s.agents, func(tx *txn) error {
 		// The clock's row also keeps replicas from recalling for the same room.
 		tick, err := tx.Exec(ctx, `
@@ -32,6 +31,9 @@ func (s *Store) Sweep(ctx context.Context) error {
 			s.config.Lease, s.config.ClusterTimeout).Query(intoValues(&silent))
 		tx.later(`SELECT id FROM lanes l WHERE home IS NOT NULL AND (SELECT true FROM waiting WHERE lane = l.id LIMIT 1)`).
 			Query(intoValues(&stranded))
+		// River is late without a leader, after a worker's crash, or when a replica's clock is wrong.
+		tx.later(`SELECT seq FROM workloads WHERE retry_at < now() - $1::interval ORDER BY retry_at LIMIT 1000`, riverSchedulerPeriod).
+			Query(intoValues(&late))
 		s.stopDrained(tx)
 		s.liftProven(tx)
 		return s.recallToRoom(ctx, tx)
@@ -40,6 +42,10 @@ func (s *Store) Sweep(ctx context.Context) error {
 		return err
 	}
 	errs := column(silent, func(name string) error { return s.expire(ctx, name) })
+	if len(late) > 0 {
+		_, err := s.retry(ctx, late)
+		errs = append(errs, err)
+	}
 	return errors.Join(append(errs, s.failStranded(ctx, stranded))...)
 }
 
@@ -109,55 +115,4 @@ func (s *Store) abandon(ctx context.Context, tx *txn, c *lockedCluster, message 
 	}
 	_, err := s.closeAttempts(ctx, tx, &c.cluster, ends)
 	return err
-}
-
-// failStranded counts the last refusal as a failure, for work whose other clusters have gone since.
-func (s *Store) failStranded(ctx context.Context, detours []int64) error {
-	if len(detours) == 0 {
-		return nil
-	}
-	return transact(ctx, s.agents, func(tx *txn) error {
-		fleet := s.readFleet(tx, fleetQuery{})
-		lanes, err := s.lanes.read(ctx, tx, detours)
-		if err != nil {
-			return err
-		}
-		if err := tx.flush(ctx); err != nil {
-			return err
-		}
-		dead := slices.DeleteFunc(slices.Clone(detours), func(id int64) bool { return lanes[id] == nil || len(fleet.takersOf(lanes[id].route)) > 0 })
-		if len(dead) == 0 {
-			return nil
-		}
-		type refused struct {
-			standing
-			Cluster string
-			api.Verdict
-		}
-		var stranded []refused
-		tx.later(`
-			SELECT `+standingColumns+`, a.cluster, a.outcome, a.reason, a.message
-			FROM (
-				SELECT * FROM workloads WHERE seq = ANY(ARRAY(SELECT workload FROM waiting WHERE lane = ANY($1) LIMIT 1000))
-					AND lane = ANY($1) FOR NO KEY UPDATE SKIP LOCKED) w,
-			LATERAL (SELECT * FROM attempts WHERE workload = w.seq AND outcome = 'refused' ORDER BY attempt DESC LIMIT 1) a`, dead).
-			Query(into(&stranded))
-		if err := tx.flush(ctx); err != nil {
-			return err
-		}
-		var left []int64
-		leaveLanes(tx, column(stranded, func(r refused) standing { return r.standing })).Query(intoValues(&left))
-		if err := tx.flush(ctx); err != nil {
-			return err
-		}
-		var fates []fate
-		for _, r := range stranded {
-			if slices.Contains(left, r.Seq) {
-				f := r.after(r.Verdict, lanes[r.Lane].Home, 0)
-				f.cluster = r.Cluster
-				fates = append(fates, f)
-			}
-		}
-		return s.apply(ctx, tx, fates)
-	})
 }

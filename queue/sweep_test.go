@@ -114,3 +114,16 @@ func TestDrainReturnsHeldWorkAndMovesTheRestAtItsDeadline(t *testing.T) {
 	require.Equal(t, ids, workloadsOf(a.take(9, false)))
 	require.Equal(t, api.ReasonDrained, r.get(ids[0]).Attempts[0].Reason)
 }
+
+func TestRetryThatItsTimerMissedIsStillMade(t *testing.T) {
+	t.Parallel()
+	r := setup(t, func(c *Config) { c.RetryBackoff, c.MaxRetryBackoff = time.Hour, time.Hour })
+	a := r.join("eu-1")
+	id, cancelled := r.submit(attempts(2)), r.submit(attempts(2))
+	a.end(failure, a.run(), a.run())
+	r.cancel(cancelled)
+	r.pass(time.Hour/2, a)
+	require.Empty(t, a.offer().Lanes)
+	r.pass(time.Hour, a)
+	require.Equal(t, []string{id}, workloadsOf(a.take(9, false)))
+}

@@ -90,7 +90,7 @@ func (s *Store) recordProgress(tx *txn, cluster string, progress []api.Progress)
 	if len(progress) == 0 {
 		return
 	}
-	tx.later(`
+	tx.laterHashed(`
 		UPDATE claims c SET message = p.message,
 			unplaced_since = CASE WHEN p.unplaced THEN coalesce(c.unplaced_since, now()) END
 		FROM unnest($2::bigint[], $3::boolean[], $4::text[]) AS p (attempt, unplaced, message)
@@ -107,7 +107,7 @@ func (s *Store) recordStarts(tx *txn, cluster string, starts []api.Start) {
 		return
 	}
 	var waits []time.Duration
-	tx.later(`
+	tx.laterHashed(`
 		WITH accepted AS (
 			UPDATE claims c SET started_at = coalesce(c.started_at, now()), timed_from = now(),
 				unplaced_since = NULL, message = '', members = coalesce(c.members, s.members)
