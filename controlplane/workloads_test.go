@@ -87,7 +87,7 @@ func TestBadRequestsAreRefusedByNameAndStoreNothing(t *testing.T) {
 	}{
 		{"POST /v1/workloads", `{"name":"a\u0000b",` + pods + `}`, 422, `"location":"name"`},
 		{"POST /v1/workloads", `{"name":"` + strings.Repeat("n", api.MaxNameLength+1) + `",` + pods + `}`, 422, "253"},
-		{"POST /v1/workloads", `{"nmae":"a",` + pods + `}`, 422, `"location":"nmae"`},
+		{"POST /v1/workloads", `{"title":"a",` + pods + `}`, 422, `"location":"title"`},
 		{"POST /v1/workloads", `{"startDeadline":"1h",` + pods + `}`, 422, `"location":"startDeadline"`},
 		{"POST /v1/workloads", `{`, 400, ""},
 		{"POST /v1/workloads", ``, 400, ""},
