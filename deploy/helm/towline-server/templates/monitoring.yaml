@@ -11,6 +11,8 @@ spec:
     matchLabels: {{- include "towline.selector" . | nindent 6 }}
   endpoints:
     - port: http
+      # Keeps Towline's "cluster" label where scrapes add one of their own.
+      honorLabels: true
       scheme: {{ include "server.scheme" . }}
       {{- if .Values.tls.secretName }}
       tlsConfig:
