@@ -22,7 +22,7 @@ const ChecksumFile = "checksums.txt"
 // shipped are the files beside the binary. They keep their paths, so the manual's commands work as they stand.
 var shipped = []string{
 	"README.md", "LICENSE*", "docs", "examples/*.yaml",
-	"deploy/helm/towline-*", "deploy/monitoring/alerts.yaml", "deploy/monitoring/dashboard.json",
+	"deploy/helm/towline-*", "deploy/restore/*.sql", "deploy/monitoring/alerts.yaml", "deploy/monitoring/dashboard.json",
 }
 
 // Name is that of a platform's archive, without ".tar.gz", and of the one folder in it.
@@ -57,7 +57,7 @@ func write(dir, version string, platforms []Platform, source fs.FS, build func(P
 		var archive bytes.Buffer
 		compressor := gzip.NewWriter(&archive)
 		files := append([]File{{Path: "towline", Mode: 0o755, Data: binary}}, extras...)
-		if err := errors.Join(Tar(compressor, name, files), compressor.Close()); err != nil {
+		if err := errors.Join(Tar(compressor, name+"/", files), compressor.Close()); err != nil {
 			return err
 		}
 		if err := os.WriteFile(filepath.Join(dir, name+".tar.gz"), archive.Bytes(), 0o644); err != nil {
@@ -89,7 +89,7 @@ func shippedFiles(source fs.FS) ([]File, error) {
 	return files, nil
 }
 
-// A File is an entry of an archive.
+// A File is an entry of an archive. A Path that ends in a slash is an empty folder.
 type File struct {
 	Path string
 	Mode int64
@@ -110,8 +110,9 @@ func Tar(w io.Writer, prefix string, files []File) error {
 		return errors.Join(addFolder(path.Dir(name)), archive.WriteHeader(&tar.Header{Name: name + "/", Mode: 0o755, ModTime: epoch}))
 	}
 	for _, file := range files {
-		header := &tar.Header{Name: path.Join(prefix, file.Path), Mode: file.Mode, Size: int64(len(file.Data)), ModTime: epoch}
-		if err := errors.Join(addFolder(path.Dir(header.Name)), archive.WriteHeader(header)); err != nil {
+		name := prefix + file.Path
+		header := &tar.Header{Name: name, Mode: file.Mode, Size: int64(len(file.Data)), ModTime: epoch}
+		if err := errors.Join(addFolder(path.Dir(path.Clean(name))), archive.WriteHeader(header)); err != nil {
 			return err
 		}
 		if _, err := archive.Write(file.Data); err != nil {
