@@ -1,4 +1,4 @@
-.PHONY: build demo dev image push release test lint
+.PHONY: build demo dev image push release test test-containers test-install lint
 
 VERSION ?= $(shell git describe --tags --dirty 2>/dev/null || echo dev-$$(git describe --always --dirty 2>/dev/null || echo unknown))
 ARCH ?= amd64,arm64
@@ -24,6 +24,12 @@ release: ## Write archives for Linux and macOS, and their checksums, to dist/. P
 
 test: ## Run the unit, Postgres and end-to-end tests.
 	go test -race -timeout 20m -parallel 6 ./...
+
+test-containers: ## Run Postgres and the image as containers, on Docker or Podman.
+	go test -count 1 -timeout 20m -tags containers ./e2e/containers
+
+test-install: ## Run the demo from a release archive, and from a clone.
+	go test -count 1 -timeout 30m -tags install ./e2e/install
 
 lint:
 	golangci-lint run ./...
