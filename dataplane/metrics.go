@@ -39,7 +39,7 @@ func newMetrics(s Settings, client *kube.Client) *metrics {
 		writes: add.NewCounterVec(prometheus.CounterOpts{Name: "kubernetes_writes_total", Help: "Writes to the API server."},
 			[]string{"kind", "result"}),
 		cycle: add.NewHistogram(prometheus.HistogramOpts{Name: "cycle_seconds", Help: "The time that one pass of the cycle takes.",
-			Buckets: prometheus.ExponentialBuckets(0.0001, 4, 8)}),
+			Buckets: []float64{0.0005, 0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.2, 1}}),
 		placement: add.NewHistogram(prometheus.HistogramOpts{Name: "placement_seconds", Help: "The time from a claim to its accepted start.",
 			Buckets: prometheus.ExponentialBuckets(0.025, 3, 10)}),
 	}

@@ -95,7 +95,7 @@ func TestAResultThatNoAgentSawIsNotGuessed(t *testing.T) {
 	id := r.Run(rig.Single("1", rig.Forever))
 	pod := c.AwaitRunning(id, 1)[0].Pod
 
-	agent.Stop(syscall.SIGTERM, time.Minute)
+	agent.Quit()
 	require.Zero(t, agent.ExitCode())
 	c.Finish(id)
 	require.NoError(t, c.Client.CoreV1().Pods(c.Namespace).Delete(t.Context(), pod, *metav1.NewDeleteOptions(0)))
@@ -159,7 +159,7 @@ func TestAPartitionMovesWhatMayMoveAndHoldsTheRest(t *testing.T) {
 
 			cutOff.Link.Cut()
 			if restart {
-				agent.Stop(syscall.SIGTERM, time.Minute)
+				agent.Quit()
 				cutOff.StartAgent()
 			}
 			other.StartAgent()

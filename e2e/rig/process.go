@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -99,6 +100,9 @@ func (p *Process) Alive() bool {
 		return true
 	}
 }
+
+// Quit stops the process as Kubernetes would, and waits for it.
+func (p *Process) Quit() { p.Stop(syscall.SIGTERM, patience) }
 
 // Log returns all that the process has logged.
 func (p *Process) Log() string {

@@ -29,6 +29,10 @@ type Options struct {
 	// DatabaseURL is for tests that bring their own Postgres.
 	DatabaseURL string
 	ServerFlags []string
+	// Loans, if any, are the clusters to use instead of borrowed ones.
+	Loans []*kubetest.Loan
+	// Direct has Client and agents call the first server with no link between, for benchmarks.
+	Direct bool
 }
 
 // Rig is a control plane and its clusters.
@@ -55,18 +59,21 @@ type Rig struct {
 func New(t testing.TB, options Options) *Rig {
 	t.Helper()
 	r := &Rig{t: t, options: options, Token: "admin-" + rand.Text(), specs: map[string]api.Spec{}}
-	loans := kubetest.Clusters(t, max(options.Clusters, len(options.Regions), 1))
+	loans := options.Loans
+	if loans == nil {
+		loans = kubetest.Clusters(t, max(options.Clusters, len(options.Regions), 1))
+	}
 	if options.DatabaseURL == "" {
 		r.options.DatabaseURL = pgtest.URL(t)
 	}
 	r.Server = r.StartServer()
-	r.Front = newLink(t, r.serverURLs)
+	r.Front = r.newLink()
 	var err error
 	r.Client, err = api.NewClient(api.ClientConfig{Server: r.Front.URL, Token: r.Token})
 	require.NoError(t, err)
 
 	for i, loan := range loans {
-		c := &Cluster{Loan: loan, Name: fmt.Sprintf("c%d", i+1), Labels: map[string]string{}, Link: newLink(t, r.serverURLs), t: t}
+		c := &Cluster{Loan: loan, Name: fmt.Sprintf("c%d", i+1), Labels: map[string]string{}, Link: r.newLink(), t: t}
 		c.Labels["name"] = c.Name
 		if i < len(options.Regions) {
 			c.Labels["region"] = options.Regions[i]
@@ -93,6 +100,13 @@ func (r *Rig) StartServer() *Process {
 	defer r.mu.Unlock()
 	r.servers = append(r.servers, server)
 	return server
+}
+
+func (r *Rig) newLink() *Link {
+	if r.options.Direct {
+		return &Link{URL: r.Server.URL}
+	}
+	return newLink(r.t, r.serverURLs)
 }
 
 func (r *Rig) serverURLs() []string {
