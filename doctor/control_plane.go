@@ -102,15 +102,15 @@ func inTheClear(server string) bool {
 }
 
 func judgeCluster(c api.Cluster, serverVersion string, s *Section) {
-	const look = "Run `towline doctor` in its agent's pod."
+	const look = "`towline doctor` in its agent's pod."
 	switch c.State {
 	case api.ClusterReady:
 		s.ok("%s is ready.", c.Name)
 	case api.ClusterNew:
-		s.warn("Install its agent. If you have: "+look, "%s has never heard from an agent.", c.Name)
+		s.warn("Install its agent. If you have, run "+look, "%s has never heard from an agent.", c.Name)
 		return
 	case api.ClusterSilent:
-		s.fail(look, "%s is silent. %s", c.Name, c.Message)
+		s.fail("Run "+look, "%s is silent. %s", c.Name, c.Message)
 		return
 	case api.ClusterSuspended:
 		s.fail("Mend that. The cluster then resumes by itself, or at once with: towline cluster resume "+c.Name, "%s is suspended. %s", c.Name, c.Message)
@@ -122,6 +122,6 @@ func judgeCluster(c api.Cluster, serverVersion string, s *Section) {
 		s.warn("Finish the upgrade: the control plane first, then the agents.", "%s has an agent of version %s.", c.Name, c.AgentVersion)
 	}
 	for _, notice := range c.Report.Notices {
-		s.warn("Nothing, if that is meant. Otherwise: "+look, "%s: %s", c.Name, notice)
+		s.warn("If that is not meant, run "+look, "%s: %s", c.Name, notice)
 	}
 }
