@@ -33,7 +33,7 @@ var messages = map[Reason]string{
 	ReasonPanic:           "Load rose sharply, so the count follows the panic window.",
 	ReasonBurstCapacity:   "Idle consumers are kept as burstCapacity asks.",
 	ReasonCannotGrow:      "New nodes are overdue, so other clusters take the rest of this one's share.",
-	ReasonOverflow:        "The cluster takes on the share of one that cannot grow.",
+	ReasonOverflow:        "The cluster takes on another's share, because it has room or the other cannot grow.",
 }
 
 // Decision is one cluster's size, why, and what to store for the next call.
@@ -69,7 +69,8 @@ type Inputs struct {
 	// Forecast is the most consumers that work is expected to need within one
 	// node start-up.
 	Forecast float64 `json:"forecast"`
-	// Headroom is the consumers added to Forecast for its uncertainty.
+	// Headroom is the consumers added to Forecast for its uncertainty. It is
+	// negative where the queue absorbs more than the forecast allows for.
 	Headroom           float64 `json:"headroom"`
 	NodeStartupSeconds float64 `json:"nodeStartupSeconds"`
 }

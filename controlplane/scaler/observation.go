@@ -79,6 +79,7 @@ type Cluster struct {
 	// UnplacedFor is how long the oldest unschedulable pod has waited.
 	UnplacedFor time.Duration
 	// NodeStartups is new measurements of how long a pod waited for a new node.
+	// An agent that cannot read nodes must send none.
 	NodeStartups []time.Duration
 }
 
