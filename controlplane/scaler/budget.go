@@ -3,7 +3,10 @@ package scaler
 const (
 	// allowedLate is the share of starts that may be late. It is under 5% so
 	// that the 95th percentile holds over any few days, and not only on average.
-	allowedLate = 0.04
+	allowedLate = 0.042
+	// surgeReserve comes off that where sudden rises last. The next one may be
+	// far larger than any so far, and its first start-up of work will be late.
+	surgeReserve = 0.02
 	// leastAllowed is as far as bursts can lower the allowance. Below it, each
 	// late start avoided costs far too much.
 	leastAllowed = 0.015
@@ -48,7 +51,8 @@ type budget struct {
 	LimitedAt float64 `json:"limitedAt"`
 }
 
-func (b *budget) observe(c clock, elapsed float64, started []Cohort, target float64) {
+// observe takes new starts, and the share of a sudden rise that tends to last.
+func (b *budget) observe(c clock, elapsed float64, started []Cohort, target, surges float64) {
 	starts, late := b.judge(c, started, target)
 	keep := fade(elapsed, 3*c.day())
 	b.Starts, b.Debt, b.Cold = keep*b.Starts+starts, keep*b.Debt, keep*b.Cold
@@ -62,7 +66,8 @@ func (b *budget) observe(c clock, elapsed float64, started []Cohort, target floa
 	ordinary := clamp(hourlyLimit-b.RecentLate, 0, late)
 	b.RecentLate += ordinary
 
-	allowed := max(leastAllowed, allowedLate-b.Debt/max(b.Starts, enoughStarts))
+	threeDays := max(b.Starts, enoughStarts) / (1 - fade(b.Age, 3*c.day()))
+	allowed := max(leastAllowed, allowedLate-surgeReserve*surges-b.Debt/threeDays)
 	b.Debt = max(0, b.Debt+late-allowed*starts)
 	step := gain * b.clumping() * (ordinary - allowed*starts) / max(b.RecentStarts, enoughStarts)
 	b.Shift = clamp(b.Shift+step, minSafety-initialSafety, maxSafety-initialSafety)

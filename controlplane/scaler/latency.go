@@ -12,7 +12,7 @@ const (
 	// needed. A consumer given up takes a whole start-up to get back.
 	band = 1.25
 	// riseError is the standard deviation of a rise in arrivals, as a share of it.
-	riseError = 0.7
+	riseError = 0.6
 )
 
 // sizeByLatency is the count under SignalLatency.
@@ -33,7 +33,7 @@ func (s *sizing) sizeByLatency(c clock) (int, Reason) {
 	high := low
 	if b := &s.recent.Budget; b.experienced() {
 		// A spare consumer saves the most late starts where the most work passes it.
-		traffic := (s.arrivals + 1e-3) / (p.spread[steps]/b.clumping() + 1e-3)
+		traffic := max(2, s.arrivals/(p.spread[steps]/b.clumping()+1e-3))
 		safety := max(-band, b.safety()+math.Log(traffic/4)/2)
 		low = max(steady, p.fewest(safety))
 		high = max(low, p.fewest(safety+band))

@@ -29,7 +29,7 @@ func (s *sizing) observe(c clock) {
 	unfinished := float64(s.busy) + s.waiting.total()
 	r.Growth.observe(c, s.NodeStartups, s.UnplacedFor, s.Supply)
 	r.Windows.observe(s.Settings, elapsed, arrived/elapsed, unfinished)
-	r.Budget.observe(c, max(0, c.now-r.At), s.Started, s.Settings.TargetLatency.Seconds())
+	r.Budget.observe(c, max(0, c.now-r.At), s.Started, s.Settings.TargetLatency.Seconds(), s.learned.Weights[surge])
 	if unfinished > float64(s.Supply) {
 		r.Budget.ShortAt = c.now
 	}
