@@ -108,11 +108,11 @@ func TestHeadroomIsLearnedFromLateStarts(t *testing.T) {
 	// The same mean load, one at a time or in clumps.
 	run := func(clump int) (headroom, late float64) {
 		w, rng := coarse(newWorld(t, "a")), rand.New(rand.NewPCG(1, 1))
-		for at := time.Duration(0); at < 48*hour; at += time.Duration(rng.ExpFloat64() * float64(clump) * float64(30*second)) {
+		for at := time.Duration(0); at < 120*hour; at += time.Duration(rng.ExpFloat64() * float64(clump) * float64(30*second)) {
 			w.add(clump, workload{arrives: at, duration: time.Duration(rng.ExpFloat64() * float64(3*minute))})
 		}
 		w.runUntil(24 * hour)
-		late = w.lateUntil(47 * hour)
+		late = w.lateUntil(119 * hour)
 		return w.clusters[0].decision.Inputs.Headroom, late
 	}
 	smoothHeadroom, smoothLate := run(1)

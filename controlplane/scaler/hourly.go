@@ -24,7 +24,7 @@ type hourly struct {
 	Level float64 `json:"level"`
 	// Fit is the slope of real counts on the pattern's shape.
 	Fit ratio `json:"fit"`
-	// PeakError is the relative variance of a peak's size, beyond chance.
+	// PeakError is the relative variance of a peak's size or earliness, beyond chance.
 	PeakError ratio `json:"peakError"`
 	// Dispersion is the variance of counts between peaks over their mean: 1 if
 	// workloads come one at a time, and about n if they come n at a time.
@@ -90,6 +90,8 @@ type stretch struct {
 	// usual, now and before are totals: expected, this hour's and last hour's.
 	usual, now, before       float64
 	medianNow, highestBefore float64
+	// lead is how far this hour was ahead of the pattern by the middle slot.
+	lead float64
 }
 
 func (h *hourly) around(c clock, slot int64) stretch {
@@ -100,6 +102,9 @@ func (h *hourly) around(c clock, slot int64) stretch {
 		s.usual, s.now, s.before = s.usual+h.expected(near, 1), s.now+now, s.before+before
 		s.highestBefore = max(s.highestBefore, before)
 		counts = append(counts, now)
+		if near == slot {
+			s.lead = s.now - s.usual
+		}
 	}
 	slices.Sort(counts)
 	s.width, s.medianNow = float64(len(counts)), counts[len(counts)/2]
@@ -123,7 +128,7 @@ func (h *hourly) learn(c clock, slot int64, count, drift float64) {
 	h.PeakError.add(keep, 0, 0)
 	// A peak that stays away altogether says nothing about its size when it comes.
 	if mean > h.Level+noise(h.Level) && around.now > around.usual/4 {
-		miss := min(around.now-usual, around.usual)
+		miss := min(max(math.Abs(around.now-usual), around.lead-around.width/2*drift), around.usual)
 		h.PeakError.add(1, mean*(square(miss)-around.usual)/square(around.usual), mean)
 	}
 
