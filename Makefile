@@ -1,4 +1,4 @@
-.PHONY: build demo dev image push release test test-containers test-install lint
+.PHONY: build demo dev image push release test test-containers test-install chaos recovery bench lint
 
 VERSION ?= $(shell git describe --tags --dirty 2>/dev/null || echo dev-$$(git describe --always --dirty 2>/dev/null || echo unknown))
 ARCH ?= amd64,arm64
@@ -23,6 +23,7 @@ release: ## Write archives for Linux and macOS, and their checksums, to dist/. P
 	$(package) archives $(PLATFORMS)
 
 test: ## Run the unit, Postgres and end-to-end tests.
+	@.ci/check-programs
 	go test -race -timeout 20m -parallel 6 ./...
 
 test-containers: ## Run Postgres and the image as containers, on Docker or Podman.
@@ -31,6 +32,15 @@ test-containers: ## Run Postgres and the image as containers, on Docker or Podma
 test-install: ## Run the demo from a release archive, and from a clone.
 	go test -count 1 -timeout 30m -tags install ./e2e/install
 
+chaos: ## Run 10,000 workloads through 200 faults, in about 10 minutes. SEED=n repeats a run's workloads and faults.
+	go test ./e2e/chaos -v -count 1 -timeout 60m -run ThroughChaos -workloads 10000 -faults 200 -rate 20 -seed $(or $(SEED),0)
+
+recovery: ## Measure how long work takes to flow again after an agent, a cluster or Postgres dies.
+	go test ./e2e/chaos -run '^$$' -bench Recovery -benchtime 1x -count 3 -timeout 30m
+
+bench: ## Run the benchmarks, one package at a time. Use an idle machine.
+	go test -tags bench -run '^$$' -bench . -benchtime 1x -p 1 -timeout 2h ./e2e/bench/...
+
 lint:
 	golangci-lint run ./...
-	go vet ./...
+	go vet -tags bench,containers,install ./...
