@@ -109,8 +109,8 @@ func (d Database) judge(f databaseFacts, s *Section) {
 		s.warn("Find it in pg_stat_activity, and end it unless it is a backup.",
 			"A transaction has been open for %s, and holds back vacuum.", f.OldestSnapshot.Round(time.Minute))
 	}
-	// Two replicas, and a third during an upgrade.
-	if needed := 3 * d.Connections; f.Slots < needed && !f.Pooled {
+	// Two replicas and, during an upgrade, a third. Each listens on one more connection.
+	if needed := 3 * (d.Connections + 1); f.Slots < needed && !f.Pooled {
 		s.warn("Raise max_connections, or lower --database-connections.", "Postgres allows %d connections, and three servers can open %d.", f.Slots, needed)
 	}
 	if f.Pooled && !d.PgBouncer {

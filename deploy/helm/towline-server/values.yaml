@@ -45,8 +45,8 @@ ingress:
   annotations: {}
   # The host's certificate. Default: the ingress controller's own.
   tlsSecretName: ""
-  # /metrics takes no token, so it is left out.
-  paths: [/v1, /readyz]
+  # Prefixes. /metrics takes no token, so it is left out.
+  paths: [/v1, /ui, /openapi.json, /readyz]
 
 serviceMonitor:
   enabled: false

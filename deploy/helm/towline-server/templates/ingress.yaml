@@ -23,10 +23,11 @@ spec:
     - host: {{ quote $host }}
       http:
         paths:
+          {{- $backend := dict "service" (dict "name" (include "towline.name" .) "port" (dict "name" "http")) | toJson }}
+          # This redirects to the dashboard.
+          - {path: /, pathType: Exact, backend: {{ $backend }}}
+          {{- /* ingress-nginx refuses a dot in a path of the other types. */}}
           {{- range .Values.ingress.paths }}
-          - path: {{ quote . }}
-            pathType: Prefix
-            backend:
-              service: {name: {{ include "towline.name" $ }}, port: {name: http}}
+          - {path: {{ quote . }}, pathType: {{ ternary "ImplementationSpecific" "Prefix" (contains "." .) }}, backend: {{ $backend }}}
           {{- end }}
 {{- end }}
