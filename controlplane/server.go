@@ -14,6 +14,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/towline/towline/controlplane/api"
+	"github.com/towline/towline/controlplane/dashboard"
 	"github.com/towline/towline/queue"
 )
 
@@ -49,6 +50,7 @@ func newServer(config Config, store *queue.Store, registry *prometheus.Registry,
 	s.queueRoutes()
 	s.tokenRoutes()
 	s.agentRoutes()
+	dashboard.Mount(s.mux)
 	s.mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok\n") })
 	s.mux.HandleFunc("GET /readyz", s.ready)
 	s.mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
