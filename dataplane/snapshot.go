@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/towline/towline/controlplane/api"
 	"github.com/towline/towline/dataplane/budget"
@@ -23,6 +24,7 @@ func (c *cycle) snapshot() budget.Cluster {
 		cluster.Room = c.room.Snapshot()
 	}
 	var unmade []*room.Pod
+	var lag time.Duration
 	for _, g := range c.groups {
 		if g.Phase() < group.Ended {
 			cluster.Held++
@@ -39,6 +41,9 @@ func (c *cycle) snapshot() budget.Cluster {
 				cluster.Room.Book(booking)
 			}
 		}
+		if len(p.Planned) > len(p.Unmade) { // one whose creates fail says nothing of the scheduler
+			lag = max(lag, p.Age)
+		}
 		if len(p.Pending) > 0 {
 			cluster.Waiting = append(cluster.Waiting, budget.Waiting{
 				Attempt: g.Claim.Attempt, Lane: g.Claim.Lane, Priority: g.Claim.Spec.Priority,
@@ -49,6 +54,7 @@ func (c *cycle) snapshot() budget.Cluster {
 			c.lanes.doubt(g.Claim.Lane, c.world.Now)
 		}
 	}
+	c.writer.lag(lag, c.world.Now)
 	slices.SortFunc(cluster.Waiting, func(a, b budget.Waiting) int { return cmp.Compare(a.Attempt, b.Attempt) })
 	if len(c.quotas) > 0 {
 		cluster.Quota = c.quotaLeft(unmade)

@@ -3,6 +3,7 @@ package dataplane
 import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/towline/towline/dataplane/room"
 	"github.com/towline/towline/dataplane/warm"
@@ -12,9 +13,13 @@ import (
 
 // tenant is a pod of another namespace: only the room that it takes matters.
 type tenant struct {
+	metav1.TypeMeta
 	metav1.ObjectMeta
 	room.Booking
 }
+
+// DeepCopyObject may share the parts of a tenant, as none is ever changed.
+func (t *tenant) DeepCopyObject() runtime.Object { return new(*t) }
 
 func trimTenant(pod *corev1.Pod) *tenant {
 	t := &tenant{ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name}}

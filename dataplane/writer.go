@@ -1,6 +1,8 @@
 package dataplane
 
 import (
+	"time"
+
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/towline/towline/dataplane/group"
@@ -12,14 +14,18 @@ const (
 	fullWindow = 96
 	// mostCreates bounds the creates in flight. Other writes never queue behind them.
 	mostCreates = 64
+	// slowLaunch is how long a pod may take to reach its planned room before the window narrows.
+	slowLaunch = 3 * time.Second
 )
 
 // writer paces the calls to the API server.
 type writer struct {
 	creates chan struct{}
-	// window grows by one with each pod created, and halves when the API server pushes back.
-	window    int
-	throttled int64
+	// window grows by one with each pod created, and halves when the API server pushes back or the scheduler lags.
+	window     int
+	throttled  int64
+	lagging    bool
+	narrowedAt time.Time
 	// tidying counts the sweeper's writes in flight.
 	tidying int
 }
@@ -33,10 +39,17 @@ func (w *writer) pace(err error, throttled int64) {
 	switch {
 	case throttled > w.throttled:
 		w.window /= 2
-	case err == nil:
+	case err == nil && !w.lagging:
 		w.window = min(w.window+1, fullWindow)
 	}
 	w.throttled = throttled
+}
+
+// lag takes in the age of the oldest group that is still on its way to planned room.
+func (w *writer) lag(oldest time.Duration, now time.Time) {
+	if w.lagging = oldest > slowLaunch; w.lagging && now.Sub(w.narrowedAt) > slowLaunch {
+		w.window, w.narrowedAt = w.window/2, now
+	}
 }
 
 // oneAtATime keeps groups from splitting between them a quota that has room for one.

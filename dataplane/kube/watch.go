@@ -4,6 +4,8 @@ import (
 	"context"
 	"time"
 
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/apis/meta/internalversion"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/watch"
@@ -32,12 +34,14 @@ func (c *Client) Probe(ctx context.Context, s Source) error {
 	return err
 }
 
+type object[T any] interface {
+	*T
+	runtime.Object
+}
+
 // Informer returns an informer, not yet running, that keeps only what trim returns, and passes each
 // change to changed. Before is nil for a new object, and after for one that has gone.
-func Informer[Object any, Kept any, P interface {
-	*Object
-	runtime.Object
-}](c *Client, s Source, trim func(P) *Kept, changed func(before, after *Kept)) cache.Controller {
+func Informer[Object, Kept any, P object[Object], K object[Kept]](c *Client, s Source, trim func(P) K, changed func(before, after K)) cache.Controller {
 	source := c.listWatch(s)
 	_, informer := cache.NewInformerWithOptions(cache.InformerOptions{
 		ObjectType: P(new(Object)),
@@ -47,7 +51,11 @@ func Informer[Object any, Kept any, P interface {
 				if o.ResourceVersion == "0" {
 					o.ResourceVersion = ""
 				}
-				return source.ListWithContext(ctx, o)
+				page, err := source.ListWithContext(ctx, o)
+				if err != nil {
+					return nil, err
+				}
+				return trimPage(page, func(whole runtime.Object) runtime.Object { return trim(whole.(P)) })
 			},
 			WatchFuncWithContext: func(ctx context.Context, o metav1.ListOptions) (watch.Interface, error) {
 				return watchWhileHeard(ctx, source, o)
@@ -60,17 +68,30 @@ func Informer[Object any, Kept any, P interface {
 			return object, nil
 		},
 		Handler: cache.ResourceEventHandlerFuncs{
-			AddFunc:    func(after any) { changed(nil, after.(*Kept)) },
-			UpdateFunc: func(before, after any) { changed(before.(*Kept), after.(*Kept)) },
+			AddFunc:    func(after any) { changed(nil, after.(K)) },
+			UpdateFunc: func(before, after any) { changed(before.(K), after.(K)) },
 			DeleteFunc: func(last any) {
 				if unseen, ok := last.(cache.DeletedFinalStateUnknown); ok {
 					last = unseen.Obj
 				}
-				changed(last.(*Kept), nil)
+				changed(last.(K), nil)
 			},
 		},
 	})
 	return informer
+}
+
+// trimPage trims a list as it arrives. The informer would do so only once it held every page whole.
+func trimPage(page runtime.Object, trim func(runtime.Object) runtime.Object) (runtime.Object, error) {
+	position, err := meta.ListAccessor(page)
+	if err != nil {
+		return nil, err
+	}
+	trimmed := &internalversion.List{ListMeta: metav1.ListMeta{ResourceVersion: position.GetResourceVersion(), Continue: position.GetContinue()}}
+	return trimmed, meta.EachListItemWithAlloc(page, func(item runtime.Object) error {
+		trimmed.Items = append(trimmed.Items, trim(item))
+		return nil
+	})
 }
 
 func watchWhileHeard(ctx context.Context, source *cache.ListWatch, o metav1.ListOptions) (watch.Interface, error) {
