@@ -86,7 +86,7 @@ func (s *Store) readFleet(tx *txn, q fleetQuery) *fleet {
 			FROM clusters c ORDER BY name COLLATE "C"`, q.roomIn).Query(into(&f.clusters))
 	}
 	tx.later(selectQueues).Query(func(rows pgx.Rows) error {
-		queues, err := pgx.CollectRows(rows, pgx.RowToStructByPos[api.Queue])
+		queues, err := pgx.CollectRows(rows, queueOf)
 		for _, queue := range queues {
 			f.queues[queue.Name] = queue.QueueSettings
 		}

@@ -26,14 +26,14 @@ func (s *Store) SetQueue(ctx context.Context, q api.Queue) error {
 // Queue reads a queue's settings.
 func (s *Store) Queue(ctx context.Context, name string) (api.Queue, error) {
 	rows, _ := s.users.Query(ctx, selectQueues+` WHERE name = $1`, name)
-	q, err := pgx.CollectOneRow(rows, pgx.RowToStructByPos[api.Queue])
+	q, err := pgx.CollectOneRow(rows, queueOf)
 	return q, orNotFound(err, "queue with settings named", name)
 }
 
 // Queues lists those that have settings.
 func (s *Store) Queues(ctx context.Context, scope Scope) ([]api.Queue, error) {
 	rows, _ := s.users.Query(ctx, selectQueues+` WHERE $1::text[] IS NULL OR name = ANY($1) ORDER BY name`, []string(scope))
-	return pgx.CollectRows(rows, pgx.RowToStructByPos[api.Queue])
+	return pgx.CollectRows(rows, queueOf)
 }
 
 // DeleteQueue removes a queue's settings, unless that would free waiting work from its selector.
@@ -50,4 +50,9 @@ func (s *Store) DeleteQueue(ctx context.Context, name string) error {
 		}
 		return nil
 	})
+}
+
+func queueOf(row pgx.CollectableRow) (q api.Queue, err error) {
+	err = row.Scan(&q.Name, &q.ClusterSelector, &q.WhenCutOff)
+	return q, err
 }

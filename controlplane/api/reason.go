@@ -9,6 +9,9 @@ const (
 	ReasonNoMatchingCluster Reason = "NoMatchingCluster"
 	ReasonBackoff           Reason = "Backoff"
 	ReasonWaitingForMutex   Reason = "WaitingForMutex"
+	ReasonDelayed           Reason = "Delayed"
+	ReasonQueuePaused       Reason = "QueuePaused"
+	ReasonQueueAtLimit      Reason = "QueueAtLimit"
 	ReasonPlacing           Reason = "Placing"
 )
 
@@ -52,6 +55,8 @@ const (
 const (
 	ReasonCompleted Reason = "Completed"
 	ReasonCancelled Reason = "Cancelled"
+	// ReasonStartDeadline fails a workload that has not started by its startDeadline.
+	ReasonStartDeadline Reason = "StartDeadlineExceeded"
 	// ReasonStale stops pods whose attempt the control plane has already closed.
 	ReasonStale Reason = "Stale"
 )

@@ -1,6 +1,9 @@
 package api
 
 import (
+	"encoding/base64"
+	"math"
+	"net/url"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/util/validation/field"
@@ -47,7 +50,40 @@ func (q Queue) Validate() error {
 	c.dnsLabel(field.NewPath("name"), q.Name, maxDNSLabel)
 	c.labels(field.NewPath("clusterSelector"), q.ClusterSelector)
 	checkOneOf(&c, field.NewPath("whenCutOff"), q.WhenCutOff, CutOffMove, CutOffHold)
+	c.between(field.NewPath("weight"), q.Weight, 1, MaxWeight)
+	c.between(field.NewPath("maxRunning"), q.MaxRunning, 1, math.MaxInt32)
+	if q.Callback != nil {
+		c.callback(field.NewPath("callback"), q.Callback)
+	}
 	return c.problem("the queue is not valid")
+}
+
+func (c *checker) callback(at *field.Path, callback *Callback) {
+	u, err := url.Parse(callback.URL)
+	if err != nil || u.Hostname() == "" || u.Scheme != "http" && u.Scheme != "https" || len(callback.URL) > MaxURLLength {
+		c.fail(at.Child("url"), "must be an http or https URL of at most %d characters", MaxURLLength)
+	}
+	encoded, prefixed := strings.CutPrefix(strings.TrimSpace(callback.Secret), "whsec_")
+	key, err := base64.StdEncoding.DecodeString(encoded)
+	if callback.Secret != "" && (!prefixed || err != nil || len(key) < 24 || len(key) > 64) {
+		c.fail(at.Child("secret"), "must be whsec_ and then 24 to 64 bytes in base64; leave it out to have one made")
+	}
+}
+
+// Validate returns a *Problem, or nil.
+func (s Selection) Validate() error {
+	var c checker
+	for i, state := range s.States {
+		if state == "" {
+			c.fail(field.NewPath("states").Index(i), "is empty")
+		}
+		checkOneOf(&c, field.NewPath("states").Index(i), state, Queued, Claimed, Running, Succeeded, Failed, Cancelled)
+	}
+	c.labels(field.NewPath("labels"), s.Labels)
+	if !s.All && len(s.States)+len(s.Labels) == 0 && s.Queue+s.Cluster+s.Name+s.Schedule == "" {
+		c.fail(field.NewPath("all"), "must be true to choose every workload; or set a filter")
+	}
+	return c.problem("the selection is not valid")
 }
 
 // Validate returns a *Problem, or nil.

@@ -12,6 +12,7 @@ type Workload struct {
 	Message     string    `json:"message,omitempty"`
 	Schedule    string    `json:"schedule,omitempty" doc:"The schedule that submitted it."`
 	ScheduledAt time.Time `json:"scheduledAt,omitzero"`
+	RerunOf     string    `json:"rerunOf,omitempty" doc:"The workload that it is a re-run of."`
 	SubmittedAt time.Time `json:"submittedAt"`
 	StartedAt   time.Time `json:"startedAt,omitzero" doc:"The start of its first attempt."`
 	EndedAt     time.Time `json:"endedAt,omitzero"`
@@ -95,4 +96,16 @@ type Filter struct {
 	Name     string            `json:"name,omitempty"`
 	Schedule string            `json:"schedule,omitempty"`
 	Labels   map[string]string `json:"labels,omitempty"`
+}
+
+// Selection chooses the workloads to cancel or re-run.
+type Selection struct {
+	Filter
+	All    bool `json:"all,omitempty" doc:"Required if no filter is set."`
+	DryRun bool `json:"dryRun,omitempty" doc:"Only count them."`
+}
+
+// Affected answers a Selection.
+type Affected struct {
+	Count int `json:"count"`
 }
