@@ -9,8 +9,9 @@ import (
 )
 
 type cli struct {
-	Scaler scalerCmd `cmd:"" help:"Replay a trace through the scaler and through other autoscalers, in virtual time."`
-	Spikes spikesCmd `cmd:"" help:"Print a trace of load that peaks on the hour."`
+	Dispatch dispatchCmd `cmd:"" help:"Replay load on three clusters through Towline and through other dispatchers, in virtual time."`
+	Scaler   scalerCmd   `cmd:"" help:"Replay a trace through the scaler and through other autoscalers, in virtual time."`
+	Spikes   spikesCmd   `cmd:"" help:"Print a trace of load that peaks on the hour."`
 }
 
 func main() {
