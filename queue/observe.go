@@ -53,6 +53,7 @@ func (s *Store) observe(ctx context.Context, tx *txn) (o scaler.Observation, err
 	}
 
 	demand := map[int64]scaler.Lane{}
+	var decisions []scaler.Decision
 	byName := map[string]*scaler.Cluster{}
 	o.Clusters = make([]scaler.Cluster, len(clusters))
 	for i, c := range clusters {
@@ -61,9 +62,7 @@ func (s *Store) observe(ctx context.Context, tx *txn) (o scaler.Observation, err
 			Name: c.Name, Settings: c.Settings, State: stored.State, Supply: c.Report.Supply, UnplacedFor: c.Report.UnplacedFor.Std(),
 		}
 		byName[c.Name] = &o.Clusters[i]
-		for _, share := range stored.Decision.Mix {
-			demand[share.Lane] = scaler.Lane{}
-		}
+		decisions = append(decisions, stored.Decision)
 	}
 	for _, b := range backlogs {
 		demand[b.Lane] = scaler.Lane{Waiting: b.Depth, OldestWait: b.Waited}
@@ -77,8 +76,41 @@ func (s *Store) observe(ctx context.Context, tx *txn) (o scaler.Observation, err
 			t.addTo(c)
 		}
 	}
-	o.Lanes, err = s.withTakers(ctx, tx, fleet, demand)
+	expected, err := expectedLanes(ctx, tx, decisions)
+	if err != nil {
+		return o, err
+	}
+	o.Lanes, err = s.withTakers(ctx, tx, fleet, demand, expected)
 	return o, err
+}
+
+// expectedLanes returns the lanes that idle consumers are or could be kept for, and whether each still exists.
+func expectedLanes(ctx context.Context, tx *txn, decisions []scaler.Decision) (map[int64]bool, error) {
+	exists, shapeless := map[int64]bool{}, false
+	for _, d := range decisions {
+		shapeless = shapeless || d.Consumers > 0 && len(d.Mix) == 0
+		for _, share := range d.Mix {
+			exists[share.Lane] = false
+		}
+	}
+	var kept, latest []int64
+	if len(exists) > 0 {
+		// Being expected counts as use, or retention would take the shape from under the placeholders.
+		tx.later(`
+			WITH used AS (
+				UPDATE lanes SET used_at = now() WHERE id = ANY(ARRAY(
+					SELECT id FROM lanes WHERE id = ANY($1) AND used_at < now() - interval '1 day' FOR UPDATE SKIP LOCKED))
+			)
+			SELECT id FROM lanes WHERE id = ANY($1)`, slices.Collect(maps.Keys(exists))).Query(intoValues(&kept))
+	}
+	if shapeless {
+		tx.later(`SELECT max(id) FROM lanes WHERE home IS NULL GROUP BY queue, selector`).Query(intoValues(&latest))
+	}
+	err := tx.flush(ctx)
+	for _, id := range slices.Concat(kept, latest) {
+		exists[id] = true
+	}
+	return exists, err
 }
 
 func (t tally) addTo(c *scaler.Cluster) {
@@ -96,22 +128,24 @@ func (t tally) addTo(c *scaler.Cluster) {
 	}
 }
 
-// withTakers names each lane's clusters, and leaves out lanes that have none.
-func (s *Store) withTakers(ctx context.Context, tx *txn, f *fleet, demand map[int64]scaler.Lane) ([]scaler.Lane, error) {
-	ids := slices.Sorted(maps.Keys(demand))
+// withTakers names each lane's clusters. It leaves out a lane that has none, unless the scaler expects work in it.
+func (s *Store) withTakers(ctx context.Context, tx *txn, f *fleet, demand map[int64]scaler.Lane, expected map[int64]bool) ([]scaler.Lane, error) {
+	ids := slices.AppendSeq(slices.Collect(maps.Keys(demand)), maps.Keys(expected))
+	slices.Sort(ids)
+	ids = slices.Compact(ids)
 	lanes, err := s.lanes.read(ctx, tx, ids)
 	var served []scaler.Lane
 	names := map[string][]string{}
 	for _, id := range ids {
-		l := lanes[id]
-		if l == nil {
-			continue
+		lane := demand[id]
+		exists, isExpected := expected[id]
+		if l := lanes[id]; l != nil && (exists || !isExpected) {
+			if _, known := names[l.routeKey]; !known {
+				names[l.routeKey] = column(f.takersOf(l.route), func(p *peer) string { return p.Name })
+			}
+			lane.Clusters = names[l.routeKey]
 		}
-		if _, known := names[l.routeKey]; !known {
-			names[l.routeKey] = column(f.takersOf(l.route), func(p *peer) string { return p.Name })
-		}
-		if lane := demand[id]; len(names[l.routeKey]) > 0 {
-			lane.ID, lane.Clusters = id, names[l.routeKey]
+		if lane.ID = id; len(lane.Clusters) > 0 || isExpected {
 			served = append(served, lane)
 		}
 	}

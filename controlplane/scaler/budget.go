@@ -36,8 +36,8 @@ type budget struct {
 	Shift float64 `json:"shift"`
 
 	// These fade over three days. Debt is the late starts beyond the allowance.
-	// Cold counts the times that work came after a cooldown, where a node takes
-	// longer than the target.
+	// Cold counts the times that work came unforeseen after a cooldown, where a node
+	// takes longer than the target.
 	Starts float64 `json:"starts"`
 	Debt   float64 `json:"debt"`
 	Cold   float64 `json:"cold"`

@@ -55,9 +55,11 @@ func TestCompressedTime(t *testing.T) {
 	for h, offset := range []time.Duration{0, 250, 100, 300} {
 		w.add(12, workload{arrives: time.Duration(h)*12*second + second + offset*time.Millisecond, duration: second})
 	}
-	w.runUntil(20 * second)
+	w.runUntil(19 * second)
 	require.Zero(t, w.consumers())
-	require.Zero(t, w.lateUntil(31*second))
+	w.runUntil(24 * second)
+	require.GreaterOrEqual(t, c.Supply, 12, "a target this short has nodes come early")
+	require.Zero(t, w.lateUntil(30*second))
 	require.Zero(t, w.consumers())
 	require.Zero(t, w.lateUntil(43*second))
 	require.InDelta(t, 3, c.decision.Inputs.NodeStartupSeconds, 0)
@@ -106,17 +108,17 @@ func TestMixFollowsTheTimeOfHour(t *testing.T) {
 
 func TestHeadroomIsLearnedFromLateStarts(t *testing.T) {
 	// The same mean load, one at a time or in clumps.
-	run := func(clump int) (headroom, late float64) {
+	run := func(clump int, length time.Duration) (headroom, late float64) {
 		w, rng := coarse(newWorld(t, "a")), rand.New(rand.NewPCG(1, 1))
-		for at := time.Duration(0); at < 120*hour; at += time.Duration(rng.ExpFloat64() * float64(clump) * float64(30*second)) {
+		for at := time.Duration(0); at < length; at += time.Duration(rng.ExpFloat64() * float64(clump) * float64(30*second)) {
 			w.add(clump, workload{arrives: at, duration: time.Duration(rng.ExpFloat64() * float64(3*minute))})
 		}
 		w.runUntil(24 * hour)
-		late = w.lateUntil(119 * hour)
+		late = w.lateUntil(length - hour)
 		return w.clusters[0].decision.Inputs.Headroom, late
 	}
-	smoothHeadroom, smoothLate := run(1)
-	clumpedHeadroom, clumpedLate := run(5)
+	smoothHeadroom, smoothLate := run(1, 48*hour)
+	clumpedHeadroom, clumpedLate := run(5, 120*hour) // clumps make a share noisier
 	require.Greater(t, clumpedHeadroom, 2*smoothHeadroom)
 	require.InDelta(t, 0.03, smoothLate, 0.02)
 	require.InDelta(t, 0.03, clumpedLate, 0.02)
@@ -128,5 +130,14 @@ func TestSparseWorkKeepsAConsumerPastTheCooldown(t *testing.T) {
 	w.runUntil(12 * hour)
 	require.Zero(t, w.lateUntil(24*hour))
 	w.runUntil(37 * hour)
+	require.Zero(t, w.consumers())
+}
+
+func TestForeseenSpikesKeepNoConsumerBetweenThem(t *testing.T) {
+	w := coarse(newWorld(t, "a"))
+	for h := range time.Duration(12) {
+		w.add(20, workload{arrives: h*hour + 30*minute, duration: minute})
+	}
+	w.runUntil(11 * hour)
 	require.Zero(t, w.consumers())
 }

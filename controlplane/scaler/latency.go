@@ -6,6 +6,9 @@ const (
 	// plannedWait is the share of the target that work is planned to wait. The rest
 	// covers starting pods, and arrivals whose time is known only to the slot.
 	plannedWait = 0.6
+	// nodeLateness is the seconds by which a node may be later than usual: Cluster Autoscaler
+	// looks for work that often. Under a shorter target, nodes are planned to come early.
+	nodeLateness = 10
 	// firstHeadroom applies until the budget is experienced.
 	firstHeadroom = 0.1
 	// band is how many standard deviations the count may lie above what is
@@ -86,7 +89,7 @@ func (s *sizing) planArrivals(c clock, p *plan, f *forecast, step float64) {
 	}
 	s.arrivals = joined[steps]
 
-	wait := plannedWait * s.Settings.TargetLatency.Seconds()
+	wait := clamp(s.slack(c), 0, plannedWait*s.Settings.TargetLatency.Seconds())
 	oldest := s.longestWait()
 	youngest := min(oldest, c.now-s.recent.ArrivedAt)
 	for j := range p.owed {
@@ -100,11 +103,11 @@ func (s *sizing) planArrivals(c clock, p *plan, f *forecast, step float64) {
 // planConsumers fills in the consumers to hand, how long work keeps them, and how sure all this is.
 func (s *sizing) planConsumers(c clock, p *plan, f *forecast, step float64) {
 	r, durations := &s.recent, &s.learned.Durations
-	startup := s.horizon(c) - c.tick
+	lead := s.lead(c)
 	for j := range steps {
 		ahead := float64(j) * step
 		p.lasting[j] = durations.meanSurvival(ahead, ahead+step)
-		p.supply[j] = float64(max(s.Supply, r.Orders.placedBy(c.now+ahead-startup)))
+		p.supply[j] = float64(max(s.Supply, r.Orders.placedBy(c.now+ahead-lead)))
 	}
 	p.supply[steps] = math.Inf(1)
 

@@ -47,7 +47,7 @@ func (s *sizing) observe(c clock) {
 func (s *sizing) noteArrival(c clock) {
 	r := &s.recent
 	slowNodes := len(r.Growth.Startups) > 0 && r.Growth.startup(c) > s.Settings.TargetLatency.Seconds()
-	if slowNodes && r.ActiveAt > 0 && c.since-r.ActiveAt > s.Settings.Cooldown.Seconds() {
+	if slowNodes && r.ActiveAt > 0 && c.since-r.ActiveAt > s.Settings.Cooldown.Seconds() && r.ForeseenAt < c.since {
 		r.Budget.Cold++
 	}
 	r.ArrivedAt = c.now

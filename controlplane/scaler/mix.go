@@ -1,5 +1,7 @@
 package scaler
 
+import "slices"
+
 // maxMixLanes bounds the lanes in a mix.
 const maxMixLanes = 8
 
@@ -35,6 +37,60 @@ func (m *mixes) expected(c clock, horizon float64) tally {
 		}
 	}
 	return lanes
+}
+
+// expectedMix is the waiting, due and forecast work, by lane.
+func (s *sizing) expectedMix(c clock) tally {
+	horizon := s.horizon(c)
+	mix := tally(nil).addScaled(s.waiting.largest(2*maxMixLanes), 1)
+	forecast := s.arrivals
+	for _, d := range s.due {
+		if d.At < c.now+horizon {
+			mix, forecast = mix.addBounded(d.Lane, d.Count), forecast-d.Count
+		}
+	}
+	if len(mix) == 0 {
+		forecast = max(forecast, 1)
+	}
+	usual := s.learned.Mixes.expected(c, horizon).addScaled(s.recent.Notes.Lanes, 1)
+	return mix.addScaled(usual, forecast/max(usual.total(), 1e-9))
+}
+
+// settleMix leaves only lanes that the cluster serves. Consumers without a mix would keep no room
+// warm, so a cluster that has been given no work yet expects the newest lanes that it could take from.
+func (s *sizing) settleMix(c clock, f *fleet) {
+	if len(s.mix) == 0 {
+		s.mix = s.expectedMix(c)
+	}
+	lost := func(e entry) bool { r := f.routeOf[e.Key]; return r != nil && !r.reaches(s) }
+	if slices.ContainsFunc(s.mix, lost) {
+		s.forget(c, lost)
+		s.mix = s.mix.without(lost)
+	}
+	if len(s.mix) > 0 {
+		return
+	}
+	var lanes []int64
+	for _, r := range f.routes {
+		if r.reaches(s) {
+			lanes = newest(append(lanes, r.newest...))
+		}
+	}
+	for _, lane := range lanes {
+		s.mix = s.mix.add(lane, 1)
+	}
+}
+
+// forget takes lanes out of the cluster's state.
+func (s *sizing) forget(c clock, lost func(entry) bool) {
+	if !s.observed {
+		s.observe(c)
+	}
+	l := *s.learned
+	for i := range l.Mixes {
+		l.Mixes[i].Lanes = l.Mixes[i].Lanes.without(lost)
+	}
+	s.learned, s.recent.Notes.Lanes = &l, s.recent.Notes.Lanes.without(lost)
 }
 
 func laneShares(lanes tally) []LaneShare {

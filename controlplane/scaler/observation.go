@@ -25,15 +25,18 @@ type Observation struct {
 	// Clusters holds the live clusters.
 	Clusters []Cluster
 	// Lanes holds those with waiting, new or due work, and those named in a
-	// cluster's last Mix. Others may be left out.
+	// cluster's last Mix, even if they have gone. A cluster that has consumers
+	// and no Mix takes one from whichever other lanes are here.
 	Lanes []Lane
 }
 
 // Lane is work of one queue, priority, selector and shape.
 type Lane struct {
+	// ID is higher for a newer lane.
 	ID int64
 	// Clusters names the clusters that may serve the lane. Names that are not
-	// in Observation.Clusters are ignored.
+	// in Observation.Clusters are ignored. Lanes with the same clusters should
+	// share one slice, which is then read once.
 	Clusters []string
 	// Waiting counts unclaimed workloads that may start now.
 	Waiting    int

@@ -16,7 +16,7 @@ func Decide(t Timing, o Observation) []Decision {
 	f.passOn(c)
 	decisions := make([]Decision, len(f.clusters))
 	for i := range f.clusters {
-		decisions[i] = f.clusters[i].decide(c)
+		decisions[i] = f.clusters[i].decide(c, f)
 	}
 	return decisions
 }

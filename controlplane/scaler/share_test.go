@@ -75,3 +75,41 @@ func TestWorkThatOneClusterCannotHoldWakesAnother(t *testing.T) {
 	w.runUntil(4 * minute)
 	require.Empty(t, w.queue)
 }
+
+func TestManySmallLanesAreSharedEvenly(t *testing.T) {
+	names := []string{"a", "b", "c"}
+	o := scaler.Observation{Now: midnight}
+	for _, name := range names {
+		o.Clusters = append(o.Clusters, scaler.Cluster{Name: name, Settings: scaler.DefaultSettings()})
+	}
+	for id := range int64(90) {
+		o.Lanes = append(o.Lanes, scaler.Lane{ID: id, Clusters: names, Waiting: 1})
+	}
+	for _, d := range scaler.Decide(scaler.DefaultTiming(), o) {
+		require.Equal(t, 33, d.Consumers, d.Cluster)
+	}
+}
+
+func TestClusterThatWasGivenNoWorkStillHasAMix(t *testing.T) {
+	w := newWorld(t, "a", "b")
+	w.clusters[1].Settings.Min = 2
+	w.tick()
+	require.Equal(t, []scaler.LaneShare{{Lane: 1, Share: 0.5}, {Lane: 2, Share: 0.5}}, w.clusters[1].decision.Mix)
+}
+
+func TestLaneThatAClusterNoLongerServesIsForgotten(t *testing.T) {
+	w := newWorld(t, "a")
+	w.clusters[0].Settings.Min = 2
+	w.add(1, workload{lane: 1, duration: minute})
+	w.add(1, workload{lane: 2, duration: minute})
+	w.runUntil(20 * minute)
+	require.Len(t, w.clusters[0].decision.Mix, 2)
+
+	o := scaler.Observation{Now: midnight.Add(21 * minute), Clusters: []scaler.Cluster{w.clusters[0].Cluster}}
+	// The second time, the lane is in no mix and so is not mentioned.
+	for _, o.Lanes = range [][]scaler.Lane{{{ID: 2}}, nil} {
+		d := scaler.Decide(w.timing, o)[0]
+		require.Equal(t, []scaler.LaneShare{{Lane: 1, Share: 1}}, d.Mix)
+		o.Clusters[0].State = d.State
+	}
+}

@@ -4,6 +4,8 @@ package scaler
 type sizing struct {
 	*Cluster
 	demand
+	// rank is its place in fleet.byName, from 1.
+	rank int
 	// recent is a copy, but shares its slices with the caller's: clone before editing one.
 	recent  Recent
 	learned *Learned
@@ -42,8 +44,16 @@ func (s *sizing) depth() float64 { return s.waiting.total() + float64(s.busy-s.r
 
 func (s *sizing) longestWait() float64 { return max(s.oldestWait, oldest(s.Held).Seconds()) }
 
-// horizon is how soon a consumer could be ready if the next tick asked for it.
-func (s *sizing) horizon(c clock) float64 { return s.recent.Growth.startup(c) + c.tick }
+// slack is what is left of the target if a node comes late. It may be negative.
+func (s *sizing) slack(c clock) float64 {
+	return s.Settings.TargetLatency.Seconds() - min(nodeLateness, s.recent.Growth.startup(c))
+}
+
+// lead is how long before it is needed a consumer is asked for.
+func (s *sizing) lead(c clock) float64 { return s.recent.Growth.startup(c) + max(0, -s.slack(c)) }
+
+// horizon is how soon a consumer could be counted on if the next tick asked for it.
+func (s *sizing) horizon(c clock) float64 { return s.lead(c) + c.tick }
 
 // reach is the most consumers that the cluster may and can have.
 func (s *sizing) reach(c clock) int {
@@ -69,6 +79,9 @@ func (s *sizing) size(c clock) {
 	}
 	if active {
 		r.ActiveAt = c.now
+	}
+	if foreseen {
+		r.ForeseenAt = c.now
 	}
 
 	idleFor := c.now - r.ActiveAt
@@ -144,25 +157,8 @@ func (s *sizing) overdue(c clock) float64 {
 	return s.recent.Overdue.Count + max(dueBefore(s.due, c.now+now), dueBefore(s.recent.Announced, c.now-now))
 }
 
-// expectedMix is the waiting, due and forecast work, by lane.
-func (s *sizing) expectedMix(c clock) tally {
-	horizon := s.horizon(c)
-	mix := tally(nil).addScaled(s.waiting.largest(2*maxMixLanes), 1)
-	forecast := s.arrivals
-	for _, d := range s.due {
-		if d.At < c.now+horizon {
-			mix, forecast = mix.addBounded(d.Lane, d.Count), forecast-d.Count
-		}
-	}
-	if len(mix) == 0 {
-		forecast = max(forecast, 1)
-	}
-	usual := s.learned.Mixes.expected(c, horizon).addScaled(s.recent.Notes.Lanes, 1)
-	return mix.addScaled(usual, forecast/max(usual.total(), 1e-9))
-}
-
 // decide applies the cluster's bounds and records the count.
-func (s *sizing) decide(c clock) Decision {
+func (s *sizing) decide(c clock, f *fleet) Decision {
 	r := &s.recent
 	if s.wanted > 0 && !s.observed {
 		s.observe(c)
@@ -179,14 +175,13 @@ func (s *sizing) decide(c clock) Decision {
 		s.reason = ReasonMax
 	}
 	s.wanted = min(s.wanted, s.Settings.Max)
-	if s.wanted > 0 && len(s.mix) == 0 {
-		s.mix = s.expectedMix(c)
+	if s.wanted > 0 {
+		s.settleMix(c, f)
 	}
 
-	startup := r.Growth.startup(c)
 	d := Decision{Cluster: s.Name, Consumers: s.wanted, Reason: s.reason, Mix: laneShares(s.mix), State: s.State}
 	if s.observed {
-		r.Consumers, r.Orders = s.wanted, r.Orders.place(c, startup, s.wanted)
+		r.Consumers, r.Orders = s.wanted, r.Orders.place(c, s.lead(c), s.wanted)
 		d.State, d.RecentChanged = State{Recent: *r}, true
 		if s.learned != &nothingLearned {
 			d.State.Learned = s.learned
@@ -194,7 +189,7 @@ func (s *sizing) decide(c clock) Decision {
 		d.LearnedChanged = d.State.Learned != s.State.Learned
 		d.Inputs = s.explain()
 	}
-	d.Inputs.NodeStartupSeconds = startup
+	d.Inputs.NodeStartupSeconds = r.Growth.startup(c)
 	return d
 }
 

@@ -16,9 +16,10 @@ type Recent struct {
 	// Hour is the Timing.Hour that the state was learned under.
 	Hour float64 `json:"hour,omitempty"`
 	// Awake is false while there is no work to size for, now or soon.
-	Awake     bool    `json:"awake,omitempty"`
-	ActiveAt  float64 `json:"activeAt,omitempty"`
-	ArrivedAt float64 `json:"arrivedAt,omitempty"`
+	Awake      bool    `json:"awake,omitempty"`
+	ActiveAt   float64 `json:"activeAt,omitempty"`
+	ArrivedAt  float64 `json:"arrivedAt,omitempty"`
+	ForeseenAt float64 `json:"foreseenAt,omitempty"`
 
 	Consumers int       `json:"consumers,omitempty"`
 	Orders    orders    `json:"orders,omitempty"`

@@ -94,16 +94,20 @@ func TestAnyObservationsGiveBoundedStorableDecisions(t *testing.T) {
 }
 
 func BenchmarkDecide500Clusters(b *testing.B) {
-	for _, waiting := range []int{0, 100_000} {
-		b.Run(fmt.Sprint("waiting=", waiting), func(b *testing.B) {
+	for _, size := range []struct{ lanes, routes, waiting int }{{0, 0, 0}, {100, 1, 1000}, {10_000, 1, 10}, {10_000, 1000, 10}} {
+		b.Run(fmt.Sprintf("lanes=%d/routes=%d", size.lanes, size.routes), func(b *testing.B) {
 			o := scaler.Observation{Now: midnight}
 			var names []string
 			for i := range 500 {
 				names = append(names, fmt.Sprint("cluster-", i))
 				o.Clusters = append(o.Clusters, scaler.Cluster{Name: names[i], Settings: scaler.DefaultSettings()})
 			}
-			for id := range int64(100) {
-				o.Lanes = append(o.Lanes, scaler.Lane{ID: id, Clusters: slices.Clone(names), Waiting: waiting / 100})
+			routes := make([][]string, size.routes)
+			for i := range routes {
+				routes[i] = slices.Clone(names)
+			}
+			for id := range size.lanes {
+				o.Lanes = append(o.Lanes, scaler.Lane{ID: int64(id), Clusters: routes[id%size.routes], Waiting: size.waiting})
 			}
 			b.ReportAllocs()
 			for b.Loop() {

@@ -43,6 +43,11 @@ func (t tally) addScaled(other tally, factor float64) tally {
 	return t
 }
 
+// without returns a copy.
+func (t tally) without(unwanted func(entry) bool) tally {
+	return slices.DeleteFunc(slices.Clone(t), unwanted)
+}
+
 func (t tally) total() float64 {
 	sum := 0.0
 	for _, e := range t {

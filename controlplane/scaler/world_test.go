@@ -123,12 +123,11 @@ func (w *world) tick() {
 		o.Lanes[w.future[0].lane-1].Arrived++
 		w.queue, w.future = append(w.queue, w.future[0]), w.future[1:]
 	}
+	var names []string
 	for _, c := range w.clusters {
-		o.Clusters = append(o.Clusters, w.work(c))
-		for i := range o.Lanes {
-			o.Lanes[i].Clusters = append(o.Lanes[i].Clusters, c.Name)
-		}
+		o.Clusters, names = append(o.Clusters, w.work(c)), append(names, c.Name)
 	}
+	o.Lanes[0].Clusters, o.Lanes[1].Clusters = names, names
 	for _, job := range w.queue {
 		lane := &o.Lanes[job.lane-1]
 		lane.Waiting, lane.OldestWait = lane.Waiting+1, max(lane.OldestWait, w.now-job.arrives)
