@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"math"
+	"slices"
 
 	"github.com/towline/towline/e2e/bench/baseline"
 	"github.com/towline/towline/e2e/bench/plot"
@@ -41,14 +42,20 @@ func scalerFigure(s replay.Scenario) plot.Figure {
 		}
 	}
 	consumers := plot.Panel{Title: "Consumers paid for", Lines: []plot.Line{{Name: "demand, if nothing waited", Color: "#999999", Values: demand}}}
-	waits := plot.Panel{Title: "Longest wait by arrival time, s", Lines: []plot.Line{{Name: "target", Color: "#999999", Dashed: true, Values: []float64{s.TargetWait, s.TargetWait}}}}
+	waits := plot.Panel{Title: "Wait by time of arrival, s", Lines: []plot.Line{{Name: "target", Color: "#999999", Dashed: true, Values: []float64{s.TargetWait, s.TargetWait}}}}
 
 	add := func(name, color string, policy replay.Policy) {
 		r := &recorder{Policy: policy, from: from, to: to}
-		longest := make([]float64, points)
+		longest := slices.Repeat([]float64{-1}, points)
 		for j, wait := range s.Run(r).Waits {
 			if i := point(s.Trace.Jobs[j].Submit); i >= 0 && i < points {
 				longest[i] = max(longest[i], wait)
+			}
+		}
+		// A step with no arrivals repeats the one before.
+		for i := range longest {
+			if longest[i] < 0 {
+				longest[i] = max(0, longest[max(0, i-1)])
 			}
 		}
 		consumers.Lines = append(consumers.Lines, plot.Line{Name: name, Color: color, Values: r.consumers})

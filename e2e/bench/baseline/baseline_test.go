@@ -106,7 +106,7 @@ func TestSweepFindsTheCheapestSettingThatMeetsTheTarget(t *testing.T) {
 }
 
 func TestTowlineMeetsHourlySpikesNearlyAsCheaplyAsTheOracle(t *testing.T) {
-	s := scenario(trace.Spikes{OnTheHour: 300, Spread: 30, Between: 100, MedianDuration: 180}, 15)
+	s := scenario(trace.Spikes{OnTheHour: 300, Spread: 30, Between: 100, MedianDuration: 180}, 12)
 	towline, oracle := s.Run(replay.NewTowline(s)).Score, oracleFamily(s).Best(s).Score
 	require.True(t, s.Meets(towline))
 	require.True(t, s.Meets(oracle))
