@@ -53,6 +53,8 @@ type held struct {
 	// reported is the last progress sent.
 	reported  api.Progress
 	claimedAt time.Time
+	// pinned is set while all of its members keep their planned room, and undone once it has given way to others.
+	pinned, undone bool
 }
 
 func newCycle(config Config, client *kube.Client, term *kube.Term, m *metrics) *cycle {

@@ -37,9 +37,9 @@ type lane struct {
 	// claimed is what to take off the offered depth, until claimedUntil or the next offer.
 	claimed      int
 	claimedUntil time.Time
-	// Until these times: nothing is taken; only free room is; an estimated fit is not trusted.
-	restUntil, freeOnlyUntil, doubtedUntil time.Time
-	restWhy                                string
+	// Until these times: nothing is taken; only free room is; an estimated fit is not trusted; every fit is an estimate.
+	restUntil, freeOnlyUntil, doubtedUntil, misjudgedUntil time.Time
+	restWhy                                                string
 	// setbacks counts rests since a group of the lane last started. Each is twice as long as the last.
 	setbacks int
 }
@@ -104,7 +104,7 @@ func (l *lanes) offered(now time.Time) []budget.Lane {
 		}
 		o := budget.Lane{
 			Lane: wire, Shape: l.shapeOf(known),
-			Doubted: now.Before(known.doubtedUntil), FreeOnly: now.Before(known.freeOnlyUntil),
+			Doubted: now.Before(known.doubtedUntil), Misjudged: now.Before(known.misjudgedUntil), FreeOnly: now.Before(known.freeOnlyUntil),
 		}
 		o.Waited += api.Duration(now.Sub(l.offeredAt))
 		if now.Before(known.claimedUntil) {
@@ -146,6 +146,16 @@ func (l *lanes) answered(request api.ClaimRequest, granted int, tag string, now 
 // doubt takes in that the scheduler has refused a member.
 func (l *lanes) doubt(id int64, now time.Time) {
 	l.update(id, func(known *lane) { known.doubtedUntil = later(known.doubtedUntil, now.Add(doubtMemory)) })
+}
+
+// doubtModel leaves a lane's placement to the scheduler, if that refuses pods which the model has room for.
+// Only a refused pin begins this: an unpinned pod may just be waiting for the scheduler's next try.
+func (l *lanes) doubtModel(w budget.Waiting, wasPinned bool, free *room.Snapshot, now time.Time) {
+	l.update(w.Lane, func(known *lane) {
+		if (wasPinned || w.Refused > 0 && now.Before(known.misjudgedUntil)) && free.Fits(w.Pending) {
+			known.misjudgedUntil = now.Add(doubtMemory)
+		}
+	})
 }
 
 // started takes in that a group of the lane found room.

@@ -27,6 +27,8 @@ type link struct {
 	// last is the sync that was sent last, and sentAt when.
 	last   api.Sync
 	sentAt time.Time
+	// planAfter is when the budget may next be worked out.
+	planAfter time.Time
 	// savedAt is the contact that a successor would find.
 	savedAt time.Time
 }

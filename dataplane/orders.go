@@ -71,7 +71,7 @@ func (c *cycle) admit(claim api.Claim, nodes []string) {
 	case claim.Started:
 		g.Group = group.Adopt(claim, nil, false, now)
 	default:
-		g.Group = group.New(claim, nodes, now)
+		g.Group, g.pinned = group.New(claim, nodes, now), nodes != nil
 	}
 }
 

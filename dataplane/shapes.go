@@ -4,22 +4,19 @@ import (
 	"context"
 	"slices"
 
-	"k8s.io/utils/lru"
+	"k8s.io/apimachinery/pkg/util/cache"
 
 	"github.com/towline/towline/controlplane/api"
 )
 
-// rememberedShapes is above the most lanes that an offer holds.
-const rememberedShapes = 50_000
-
-// shapeCache fetches each lane's shape once. It is safe for concurrent use.
+// shapeCache fetches each lane's shape once in a long while. It is safe for concurrent use.
 type shapeCache struct {
 	controlPlane *api.Client
-	byLane       *lru.Cache
+	byLane       *cache.Expiring
 }
 
 func newShapeCache(controlPlane *api.Client) *shapeCache {
-	return &shapeCache{controlPlane, lru.New(rememberedShapes)}
+	return &shapeCache{controlPlane, cache.NewExpiring()}
 }
 
 // get leaves out lanes that the control plane no longer offers.
@@ -40,7 +37,7 @@ func (s *shapeCache) get(ctx context.Context, lanes []int64) (map[int64]*api.Sha
 		}
 		for id, shape := range fetched.Lanes {
 			shapes[id] = &shape
-			s.byLane.Add(id, &shape)
+			s.byLane.Set(id, &shape, laneMemory)
 		}
 	}
 	return shapes, nil

@@ -29,6 +29,9 @@ func (c *cycle) snapshot() budget.Cluster {
 		if g.Phase() < group.Ended {
 			cluster.Held++
 		}
+		if g.Phase() == group.Starting || g.Phase() == group.Opening {
+			cluster.Releasing += g.releasing(g.Size(), c.world.Now)
+		}
 		if g.Phase() != group.Holding {
 			continue
 		}
@@ -50,8 +53,17 @@ func (c *cycle) snapshot() budget.Cluster {
 				Age: p.Age, Refused: p.Refused, Placed: append(p.Placed, p.Planned...), Pending: p.Pending,
 			})
 		}
+		if len(p.Pending) == 0 {
+			cluster.Releasing += g.releasing(len(p.Placed), c.world.Now)
+		}
 		if p.Refused > 0 {
 			c.lanes.doubt(g.Claim.Lane, c.world.Now)
+		}
+	}
+	for _, w := range cluster.Waiting {
+		if g := c.groups[w.Attempt]; cluster.Room != nil {
+			c.lanes.doubtModel(w, g.pinned, cluster.Room, c.world.Now)
+			g.pinned = false
 		}
 	}
 	c.writer.lag(lag, c.world.Now)
@@ -60,6 +72,16 @@ func (c *cycle) snapshot() budget.Cluster {
 		cluster.Quota = c.quotaLeft(unmade)
 	}
 	return cluster
+}
+
+// releasing says how many of a group's bound members count against the window. A pod that is held for
+// long costs two more writes, an error from its kubelet and our nudge, so few are kept in that state.
+// A group that waits for images, or is stuck, has paid that already and holds up nobody.
+func (g *held) releasing(bound int, now time.Time) int {
+	if g.Claim.Spec.Start == api.StartReady || now.Sub(g.claimedAt) > slowLaunch {
+		return 0
+	}
+	return bound
 }
 
 func (c *cycle) quotaLeft(unmadePods []*room.Pod) room.Quota {
@@ -85,7 +107,7 @@ func (c *cycle) quotaLeft(unmadePods []*room.Pod) room.Quota {
 // unblock undoes what the budget says to, and reports whether there was any.
 func (c *cycle) unblock(cluster budget.Cluster, offered []budget.Lane) bool {
 	for _, g := range c.groups {
-		if g.Phase() == group.Stopping && g.Verdict().Outcome == api.OutcomeReturned {
+		if g.undone && g.Phase() == group.Stopping {
 			return false // the room that it frees may be enough
 		}
 	}
@@ -93,6 +115,7 @@ func (c *cycle) unblock(cluster budget.Cluster, offered []budget.Lane) bool {
 	for _, undo := range undos {
 		g := c.groups[undo.Attempt]
 		g.Undo(api.ReasonNoRoom, "It went back to the queue, as "+string(undo.Why)+".")
+		g.undone = true
 		if undo.Why == budget.Oversized {
 			c.lanes.giveUp(g.Claim.Lane, c.PlaceTimeout, c.world.Now)
 		}
@@ -115,7 +138,7 @@ func (c *cycle) sweep(cluster budget.Cluster) {
 		}
 	}
 	slots := tidyOtherwise
-	if cluster.Launching > 0 && len(strays) < tidyBacklog {
+	if cluster.Launching+cluster.Releasing > 0 && len(strays) < tidyBacklog {
 		slots = tidyWhileLaunching
 	}
 	for _, write := range c.sweeper.Step(strays, &c.world, slots-c.writer.tidying) {

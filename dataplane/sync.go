@@ -14,21 +14,26 @@ import (
 const (
 	// reportPause is the least time between syncs that only update the cluster's report.
 	reportPause = 500 * time.Millisecond
+	// burstPause lets the news of a burst gather, as a sync costs Postgres much the same for one group as for ten.
+	burstPause = 50 * time.Millisecond
+	// slowPlan is how long a plan may take before fruitless ones are spaced out.
+	slowPlan = 2 * time.Millisecond
 	// membersPerSync keeps a sync within the server's limit on bodies, as each may carry a message and a log.
 	membersPerSync = 512
 )
 
 // sync starts the next sync, if the last one is answered and there is a reason to.
 func (c *cycle) sync(cluster budget.Cluster, offered []budget.Lane) {
-	if c.link.epoch == 0 || c.link.busy {
+	silence := c.world.Now.Sub(c.link.sentAt)
+	bursting := cluster.Launching+cluster.Releasing > fullWindow/2 && cluster.Launching > 0
+	if c.link.epoch == 0 || c.link.busy || bursting && silence < burstPause {
 		return
 	}
 	sync := c.changes()
 	cluster.Held = len(sync.Held)
-	plan := budget.Decide(cluster, offered, c.lanes.offer.Usage)
+	plan := c.plan(cluster, offered)
 	sync.Claims, sync.Lanes = requestsFor(plan.Takes), plan.Reports
 
-	silence := c.world.Now.Sub(c.link.sentAt)
 	news := len(sync.Claims)+len(sync.Starts)+len(sync.Ends)+len(sync.Progress)+len(sync.Warnings) > 0
 	due := news || c.link.wanted != nil || silence >= c.world.Contact.Lease/4
 	if !due && silence < reportPause {
@@ -41,6 +46,19 @@ func (c *cycle) sync(cluster budget.Cluster, offered []budget.Lane) {
 	sync.Report.NodeStartups = c.startups.take()
 	tag := c.lanes.offer.Tag
 	c.send(sync, func(orders api.Orders) { c.obey(sync, plan.Takes, tag, orders) })
+}
+
+// plan decides what to claim. With thousands of shapes that do not fit, it keeps to a tenth of the cycle's time.
+func (c *cycle) plan(cluster budget.Cluster, offered []budget.Lane) budget.Plan {
+	began := time.Now()
+	if began.Before(c.link.planAfter) {
+		return budget.Plan{Reports: c.link.last.Lanes}
+	}
+	plan := budget.Decide(cluster, offered, c.lanes.offer.Usage)
+	if took := time.Since(began); took > slowPlan && len(plan.Takes) == 0 && len(offered) > api.MaxLaneReports {
+		c.link.planAfter = began.Add(min(10*took, reportPause))
+	}
+	return plan
 }
 
 // changes returns what the groups have to report. Whatever it returns must be sent.

@@ -272,7 +272,16 @@ func (c *cycle) tenantChanged(before, after *tenant) {
 	}
 }
 
-func (c *cycle) quotaChanged(before, after *corev1.ResourceQuota) { keep(c.quotas, before, after) }
+func (c *cycle) quotaChanged(before, after *corev1.ResourceQuota) {
+	keep(c.quotas, before, after)
+	// Unlike "pods", this counts finished pods too, so kept failures could use it all up.
+	c.sweeper.MaxFailedPods = c.MaxFailedPods
+	for _, quota := range c.quotas {
+		if hard, limited := quota.Spec.Hard["count/pods"]; limited {
+			c.sweeper.MaxFailedPods = min(c.sweeper.MaxFailedPods, int(hard.Value()/10))
+		}
+	}
+}
 
 func (c *cycle) limitsChanged(before, after *corev1.LimitRange) {
 	keep(c.limits, before, after)

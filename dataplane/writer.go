@@ -12,15 +12,16 @@ const (
 	// fullWindow is how many pods may be on their way to planned room. It keeps a scheduler busy, and
 	// is two seconds' work for one at its default rate limit.
 	fullWindow = 96
-	// mostCreates bounds the creates in flight. Other writes never queue behind them.
-	mostCreates = 64
+	// mostInFlight bounds the calls of each kind, so that none queues behind another and a mass stop
+	// does not crowd out the Lease's renewals.
+	mostInFlight = 64
 	// slowLaunch is how long a pod may take to reach its planned room before the window narrows.
 	slowLaunch = 3 * time.Second
 )
 
 // writer paces the calls to the API server.
 type writer struct {
-	creates chan struct{}
+	inFlight map[group.Kind]chan struct{}
 	// window grows by one with each pod created, and halves when the API server pushes back or the scheduler lags.
 	window     int
 	throttled  int64
@@ -31,7 +32,7 @@ type writer struct {
 }
 
 func newWriter(throttled int64) writer {
-	return writer{creates: make(chan struct{}, mostCreates), window: fullWindow, throttled: throttled}
+	return writer{inFlight: map[group.Kind]chan struct{}{}, window: fullWindow, throttled: throttled}
 }
 
 // pace takes in the answer to a create, and the count of 429s so far.
@@ -57,11 +58,14 @@ func (w *writer) oneAtATime() { w.window = 0 }
 
 // write starts a call, and has the cycle's goroutine pass the answer to done.
 func (c *cycle) write(namespace string, write group.Write, done func(group.Answer)) {
+	slots := c.writer.inFlight[write.Kind]
+	if slots == nil {
+		slots = make(chan struct{}, mostInFlight)
+		c.writer.inFlight[write.Kind] = slots
+	}
 	c.tasks.Go(func() {
-		if write.Kind == group.CreatePod {
-			c.writer.creates <- struct{}{}
-			defer func() { <-c.writer.creates }()
-		}
+		slots <- struct{}{}
+		defer func() { <-slots }()
 		if err := c.term.Check(); err != nil {
 			c.fail(err)
 			return

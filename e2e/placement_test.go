@@ -4,6 +4,7 @@ import (
 	"context"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -269,4 +270,23 @@ func TestRulesThatOnlyTheSchedulerKnowsAreKept(t *testing.T) {
 		c.Finish(running[0].Labels[api.LabelWorkload])
 	}
 	r.AwaitFirstTry(ids...)
+}
+
+func TestRoomThatTheSchedulerRefusesIsNotClaimedOverAndOver(t *testing.T) {
+	t.Parallel()
+	r, c := oneCluster(t, 0)
+	c.Nodes(1, "64")
+	loner := rig.Stranger("1", kubelet.Script{Duration: rig.Forever})
+	loner.Spec.Affinity = &corev1.Affinity{PodAntiAffinity: &corev1.PodAntiAffinity{
+		RequiredDuringSchedulingIgnoredDuringExecution: []corev1.PodAffinityTerm{{TopologyKey: corev1.LabelHostname, LabelSelector: &metav1.LabelSelector{}}},
+	}}
+	_, err := c.Client.CoreV1().Pods(c.Namespace).Create(t.Context(), loner, metav1.CreateOptions{})
+	require.NoError(t, err)
+	rig.Until(t, "the stranger has its node", func() bool { return len(c.Kubelet.Record()) == 1 })
+	agent := c.StartAgent("--place-timeout", "4s")
+
+	r.RunMany(20, rig.Triplet(0))
+
+	rig.Until(t, "a group has waited in vain", func() bool { return strings.Contains(agent.Log(), "reason="+string(api.ReasonPlaceTimeout)) })
+	require.Less(t, strings.Count(agent.Log(), "reason="+string(api.ReasonNoRoom)), 25, "each goes back about once")
 }

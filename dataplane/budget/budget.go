@@ -23,7 +23,9 @@ type Cluster struct {
 	Waiting []Waiting
 	// Launching counts members that have planned room and are not bound to it yet.
 	Launching int
-	// Window bounds Launching, so that a slow API server or scheduler slows claims.
+	// Releasing counts members that are bound, and should pass their barrier in a moment.
+	Releasing int
+	// Window bounds the two together, so that a slow API server, scheduler or kubelet slows claims.
 	Window int
 	// Stalled says that the scheduler is not answering.
 	Stalled bool
@@ -56,9 +58,14 @@ type Lane struct {
 	Resting string
 	// Doubted lanes have lately been refused by the scheduler, so an estimated fit is not trusted.
 	Doubted bool
+	// Misjudged lanes have lately been refused room that the model sees, by a rule that it does not know.
+	Misjudged bool
 	// FreeOnly lanes have lately been denied claims beyond free room.
 	FreeOnly bool
 }
+
+// estimated reports whether only the scheduler can say for sure where the lane's groups fit.
+func (l *Lane) estimated() bool { return l.Shape.Constrained || l.Misjudged }
 
 // Take is one group to claim.
 type Take struct {
@@ -110,12 +117,14 @@ type budget struct {
 	// reserved, if set, is the one lane that room is being kept for.
 	reserved *api.Lane
 	emptied  *room.Snapshot
+	// windowFull is set once a group that fits has had to wait for the window.
+	windowFull bool
 }
 
 // yieldToWaiting books the room that the scheduler is about to give to pending pods.
 func (b *budget) yieldToWaiting() {
 	for _, w := range b.Waiting {
-		if w.Refused > 0 && w.constrained() && fits(b.Room, w.Pending) {
+		if w.Refused > 0 && w.constrained() && b.Room.Fits(w.Pending) {
 			continue // it waits for something other than room
 		}
 		var left []*room.Pod
@@ -163,8 +172,11 @@ func (b *budget) deal(lanes []Lane, take func(*Lane) bool) {
 
 func (b *budget) takeFree(lane *Lane) bool {
 	size := len(lane.Shape.Members)
-	if b.Launching > 0 && b.Launching+size > b.Window {
-		b.Window = 0 // or smaller groups would overtake this one for as long as the cluster is busy
+	if underWay := b.Launching + b.Releasing; !b.windowFull && underWay > 0 && underWay+size > b.Window {
+		_, why := b.trial(lane).fit(lane)
+		b.windowFull = why == ""
+	}
+	if b.windowFull { // for every lane, or smaller groups would overtake that one for as long as the cluster is busy
 		return false
 	}
 	nodes, why := b.fit(lane)
@@ -183,8 +195,17 @@ func (b *budget) takeFree(lane *Lane) bool {
 	return true
 }
 
+// trial returns a copy to fit a lane's groups on.
+func (b *budget) trial(lane *Lane) *budget {
+	trial := *b
+	if b.Room != nil && b.Room.Holds(lane.Shape) { // else nothing will be booked
+		trial.Room = b.Room.Clone()
+	}
+	return &trial
+}
+
 func (b *budget) reserveFor(lane *Lane) {
-	if _, exceeded := b.Quota.Without(lane.Shape); exceeded != "" || lane.Shape.Constrained && lane.Doubted {
+	if _, exceeded := b.Quota.Without(lane.Shape); exceeded != "" || lane.estimated() && lane.Doubted {
 		return // it waits for something other than room
 	}
 	if b.couldHold(lane.Shape) && b.Room.Reserve(lane.Shape.Members) {
@@ -200,7 +221,7 @@ func (b *budget) fit(lane *Lane) (nodes []string, why string) {
 	if _, exceeded := b.Quota.Without(lane.Shape); exceeded != "" {
 		return nil, fmt.Sprintf("the namespace's quota of %s is used up", exceeded)
 	}
-	if b.Room == nil || lane.Shape.Constrained {
+	if b.Room == nil || lane.estimated() {
 		switch {
 		case !b.mayPend(lane):
 			return nil, b.backpressure()
@@ -228,7 +249,7 @@ func (b *budget) takePending(lane *Lane) bool {
 	}
 	// Unpinned pods go wherever there is room, even room that is planned or kept for others.
 	keptForOthers := b.reserved != nil && b.reserved.ID != lane.ID && b.reserved.Priority >= lane.Priority
-	if b.Room != nil && (b.Launching > 0 || keptForOthers) && b.couldHold(lane.Shape) {
+	if b.Room != nil && (b.Launching > 0 || b.windowFull || keptForOthers) && b.couldHold(lane.Shape) {
 		return false
 	}
 	b.pending += len(lane.Shape.Members)

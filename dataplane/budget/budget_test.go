@@ -65,6 +65,28 @@ func TestWorkThatDoesNotFitBlocksNothing(t *testing.T) {
 	require.Equal(t, []int64{2, 2}, free)
 }
 
+func TestOnlyAGroupThatFitsMakesOthersWaitForTheWindow(t *testing.T) {
+	c := cluster(roomtest.Cluster(8))
+	c.Window, c.Releasing = 4, 1
+	small := lane(2, 2, 1)
+
+	require.Empty(t, Decide(c, []Lane{lane(1, 1, 1, 1, 1, 1), small}, nil).Takes)
+
+	free, _ := taken(Decide(c, []Lane{lane(1, 1, 4, 4, 4, 4), small}, nil))
+	require.Equal(t, []int64{2, 2}, free)
+}
+
+func TestAMisjudgedLaneIsLeftToTheSchedulerWithinThePendingLimit(t *testing.T) {
+	c := cluster(roomtest.Cluster(100))
+	lanes := []Lane{lane(1, 30, 1, 1, 1)}
+	lanes[0].Misjudged = true
+
+	require.Equal(t, []Take{{Lane: 1}, {Lane: 1}, {Lane: 1}}, Decide(c, lanes, nil).Takes)
+
+	lanes[0].Doubted, c.Consumers = true, 0
+	require.Equal(t, Plan{Reports: []api.LaneReport{{Lane: 1, Why: "the scheduler has lately found no room for it"}}}, Decide(c, lanes, nil))
+}
+
 func TestRoomIsKeptForWorkThatHasLongBeenOvertaken(t *testing.T) {
 	nodes := roomtest.Cluster(8)
 	nodes.Occupy(roomtest.Booking("n0", 4), true)

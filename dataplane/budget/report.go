@@ -38,10 +38,7 @@ func (b *budget) roomFor(lane *Lane, wanted int) api.LaneReport {
 	if report.Why != "" {
 		return report
 	}
-	trial := *b
-	if b.Room != nil {
-		trial.Room = b.Room.Clone()
-	}
+	trial := b.trial(lane)
 	for ; report.Room < wanted && trial.Held < trial.Max; report.Room++ {
 		nodes, why := trial.fit(lane)
 		if why != "" {

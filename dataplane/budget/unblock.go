@@ -76,7 +76,7 @@ func Unblock(c Cluster, lanes []Lane) []Undo {
 // and undoes as few of those as it takes, youngest first.
 func breakDeadlock(free *room.Snapshot, blocked []Waiting) []Undo {
 	for i, older := range blocked {
-		if fits(free, older.Pending) {
+		if free.Fits(older.Pending) {
 			continue // the scheduler will get to it
 		}
 		trial := free.Clone()
@@ -87,7 +87,7 @@ func breakDeadlock(free *room.Snapshot, blocked []Waiting) []Undo {
 			}
 			release(trial, younger)
 			undos = append(undos, Undo{younger.Attempt, Deadlock})
-			if fits(trial, older.Pending) {
+			if trial.Fits(older.Pending) {
 				return undos
 			}
 		}
@@ -105,13 +105,13 @@ func evictOversized(free *room.Snapshot, blocked []Waiting, lanes []Lane) []Undo
 		for _, booking := range w.Placed {
 			emptied.Book(booking)
 		}
-		if fits(emptied, w.Pending) {
+		if emptied.Fits(w.Pending) {
 			continue
 		}
 		without := free.Clone()
 		release(without, w)
 		helpsGroup := func(o Waiting) bool {
-			return o.Attempt != w.Attempt && !fits(free, o.Pending) && fits(without, o.Pending)
+			return o.Attempt != w.Attempt && !free.Fits(o.Pending) && without.Fits(o.Pending)
 		}
 		helpsLane := func(l Lane) bool {
 			return l.Depth > 0 && l.Resting == "" && !free.Holds(l.Shape) && without.Holds(l.Shape)
@@ -127,9 +127,4 @@ func release(s *room.Snapshot, w Waiting) {
 	for _, booking := range w.Placed {
 		s.Release(booking)
 	}
-}
-
-func fits(s *room.Snapshot, pods []*room.Pod) bool {
-	trial := s.Clone()
-	return !slices.ContainsFunc(pods, func(pod *room.Pod) bool { return trial.Pack(pod) == "" })
 }

@@ -125,8 +125,10 @@ func (c *Client) LoadContact(ctx context.Context, namespace string) (group.Conta
 	if lease.Spec.RenewTime == nil || lease.Spec.LeaseDurationSeconds == nil {
 		return group.Contact{}, nil
 	}
+	// The clocks' error must not put it after what this leader is about to see.
+	age := max(time.Since(c.Local(lease.Spec.RenewTime.Time)), 0)
 	return group.Contact{
-		At:             c.Local(lease.Spec.RenewTime.Time),
+		At:             time.Now().Add(-age),
 		ClusterTimeout: time.Duration(*lease.Spec.LeaseDurationSeconds) * time.Second,
 	}, nil
 }

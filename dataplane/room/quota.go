@@ -9,22 +9,28 @@ import (
 	podresource "k8s.io/component-helpers/resource"
 )
 
-// Quota holds amounts under the names that a ResourceQuota uses, in thousandths.
+// Quota holds amounts under the names that a ResourceQuota uses.
 type Quota map[corev1.ResourceName]int64
 
-const one = 1000
+// quotaAmount counts CPUs in thousandths. Bytes would overflow that way, at a few TiB.
+func quotaAmount(name corev1.ResourceName, q resource.Quantity) int64 {
+	if name == corev1.ResourceCPU || name == corev1.ResourceRequestsCPU || name == corev1.ResourceLimitsCPU {
+		return amount(q, resource.Milli)
+	}
+	return amount(q, 0)
+}
 
 // BarrierCharge is what a group's ConfigMap takes.
-var BarrierCharge = Quota{corev1.ResourceConfigMaps: one, "count/configmaps": one}
+var BarrierCharge = Quota{corev1.ResourceConfigMaps: 1, "count/configmaps": 1}
 
 func chargeOf(pod *corev1.Pod) Quota {
-	charge := Quota{corev1.ResourcePods: one, "count/pods": one}
+	charge := Quota{corev1.ResourcePods: 1, "count/pods": 1}
 	for name, quantity := range podresource.PodRequests(pod, podresource.PodResourcesOptions{}) {
-		charge[name] = amount(quantity, resource.Milli)
+		charge[name] = quotaAmount(name, quantity)
 		charge["requests."+name] = charge[name]
 	}
 	for name, quantity := range podresource.PodLimits(pod, podresource.PodResourcesOptions{}) {
-		charge["limits."+name] = amount(quantity, resource.Milli)
+		charge["limits."+name] = quotaAmount(name, quantity)
 	}
 	return charge
 }
@@ -46,8 +52,8 @@ func QuotaLeft(quotas []*corev1.ResourceQuota, held, unmade Quota) Quota {
 			continue
 		}
 		for name, hard := range q.Spec.Hard {
-			used := max(amount(q.Status.Used[name], resource.Milli)+unmade[name], held[name])
-			rest := amount(hard, resource.Milli) - used
+			used := max(quotaAmount(name, q.Status.Used[name])+unmade[name], held[name])
+			rest := quotaAmount(name, hard) - used
 			if least, ok := left[name]; !ok || rest < least {
 				left[name] = rest
 			}

@@ -111,6 +111,37 @@ func TestQuotaIsCheckedAgainstItsOwnCountAndOurs(t *testing.T) {
 	require.EqualValues(t, "requests.cpu", exceeded)
 }
 
+func TestALargeMemoryQuotaIsCountedExactly(t *testing.T) {
+	quota := &corev1.ResourceQuota{
+		Spec:   corev1.ResourceQuotaSpec{Hard: corev1.ResourceList{"requests.memory": resource.MustParse("20Ti")}},
+		Status: corev1.ResourceQuotaStatus{Used: corev1.ResourceList{"requests.memory": resource.MustParse("19Ti")}},
+	}
+	spec := Spec(1)
+	spec.Containers[0].Resources.Requests[corev1.ResourceMemory] = resource.MustParse("1Ti")
+
+	left, exceeded := room.QuotaLeft([]*corev1.ResourceQuota{quota}, nil, nil).Without(ShapeOf(spec))
+
+	require.Empty(t, exceeded)
+	require.Equal(t, room.Quota{"requests.memory": 0}, left)
+}
+
+func TestAShapeLearnsWhereAdmissionSendsItsPods(t *testing.T) {
+	cluster := Cluster(1)
+	pool := Node("pool", 4)
+	pool.Labels = map[string]string{"pool": "batch"}
+	pool.Spec.Taints = []corev1.Taint{{Key: "batch", Effect: corev1.TaintEffectNoSchedule}}
+	cluster.SetNode(pool)
+	shape := Shape(1)
+	require.Equal(t, []string{"n0"}, cluster.Snapshot().Place(shape))
+
+	admitted := &corev1.Pod{Spec: Spec(1)}
+	admitted.Spec.NodeSelector = pool.Labels
+	admitted.Spec.Tolerations = []corev1.Toleration{{Key: "batch", Operator: corev1.TolerationOpExists}}
+	shape.Members[0].Learn(admitted)
+
+	require.Equal(t, []string{"pool"}, cluster.Snapshot().Place(shape))
+}
+
 // The model is checked against a plain count of what each node holds.
 func TestPlacementsNeverBreakARule(t *testing.T) {
 	type node struct {

@@ -3,6 +3,7 @@ package room
 import (
 	"cmp"
 	"maps"
+	"reflect"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -75,8 +76,17 @@ func newPod(shape api.PodShape) *Pod {
 	}
 }
 
-// Learn takes the size of a pod that was made from this shape, which a webhook may have changed.
-func (p *Pod) Learn(admitted *corev1.Pod) { p.Requests = RequestsOf(admitted) }
+// Learn takes the size, node selector and tolerations of a pod that was made from this shape,
+// as admission may have changed them.
+func (p *Pod) Learn(admitted *corev1.Pod) {
+	p.Requests = RequestsOf(admitted)
+	spec := &admitted.Spec
+	if maps.Equal(p.Spec.NodeSelector, spec.NodeSelector) && reflect.DeepEqual(p.Spec.Tolerations, spec.Tolerations) {
+		return
+	}
+	p.Spec.NodeSelector, p.Spec.Tolerations = spec.NodeSelector, spec.Tolerations
+	p.affinity, p.layout = nodeaffinity.GetRequiredNodeAffinity(&corev1.Pod{Spec: p.Spec}), nil
+}
 
 func (p *Pod) pickiness() int {
 	n := len(p.Requests.Extended) + len(p.Spec.NodeSelector)

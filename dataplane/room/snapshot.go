@@ -62,21 +62,34 @@ func (s *Snapshot) Place(shape *Shape) []string {
 		return nil
 	}
 	nodes := make([]string, len(shape.Members))
-	for placed, member := range shape.order {
+	for _, member := range shape.order {
 		if nodes[member] = s.Pack(shape.Members[member]); nodes[member] == "" {
-			for _, undo := range shape.order[:placed] {
-				i := s.layout.index[nodes[undo]]
-				s.free[i] = s.free[i].Plus(shape.Members[undo].Requests)
-			}
+			s.unplace(shape, nodes)
 			return nil
 		}
 	}
 	return nodes
 }
 
+func (s *Snapshot) unplace(shape *Shape, nodes []string) {
+	for member, node := range nodes {
+		if i, ok := s.layout.index[node]; ok {
+			s.free[i] = s.free[i].Plus(shape.Members[member].Requests)
+		}
+	}
+}
+
 // Holds reports whether a whole group would fit, and books nothing.
 func (s *Snapshot) Holds(shape *Shape) bool {
-	return !slices.ContainsFunc(shape.Members, s.tooLarge) && s.Clone().Place(shape) != nil
+	nodes := s.Place(shape)
+	s.unplace(shape, nodes)
+	return nodes != nil
+}
+
+// Fits reports whether some pods would fit together, and books nothing.
+func (s *Snapshot) Fits(pods []*Pod) bool {
+	trial := s.Clone()
+	return !slices.ContainsFunc(pods, func(pod *Pod) bool { return trial.Pack(pod) == "" })
 }
 
 // Pack books one pod on the fullest node that takes it, and returns that node's name, or "".
