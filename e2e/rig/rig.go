@@ -46,6 +46,8 @@ type Rig struct {
 	Clusters []*Cluster
 	// MayOverlap tells the audit that the test has lost a node or a cluster on purpose.
 	MayOverlap bool
+	// Unaudited leaves it to the test to judge what the kubelets saw.
+	Unaudited bool
 
 	t       testing.TB
 	options Options
@@ -84,6 +86,9 @@ func New(t testing.TB, options Options) *Rig {
 		r.Clusters = append(r.Clusters, c)
 	}
 	t.Cleanup(func() {
+		if r.Unaudited {
+			return
+		}
 		for _, breach := range r.Audit() {
 			t.Error(breach)
 		}
