@@ -1,6 +1,14 @@
 package group
 
-import "time"
+import (
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+// usualGrace is the longest grace period that must fit into the cluster timeout. The control plane
+// waits out a longer one on top of that timeout.
+const usualGrace = corev1.DefaultTerminationGracePeriodSeconds * time.Second
 
 // Contact is an agent's standing with the control plane.
 type Contact struct {
@@ -11,18 +19,26 @@ type Contact struct {
 }
 
 // CutOff reports whether a pod that may move must be stopped now, to be gone before its work is
-// retried elsewhere. A long grace period is cut short, rather than let a brief break stop work.
+// retried elsewhere. Under a short timeout its grace period is cut, rather than let a brief break stop work.
 func (c Contact) CutOff(grace time.Duration, now time.Time) bool {
-	brief := now.Sub(c.At) < max(c.Lease*3/2, c.ClusterTimeout/4)
-	if brief {
-		grace = min(grace, time.Second)
+	lead := min(grace, usualGrace)
+	if now.Sub(c.At) < max(c.Lease*3/2, c.ClusterTimeout/4) {
+		lead = min(lead, time.Second)
 	}
-	return c.ClusterTimeout > 0 && c.left(now) <= grace
+	return c.ClusterTimeout > 0 && c.left(now) <= lead
 }
 
-// Grace returns as much of a grace period as is left to a pod that has been cut off.
+// Grace returns how much of its grace period a pod that may move can be given. It holds even in full
+// contact, which may end at any moment: a kubelet does not shorten a grace period that has begun.
 func (c Contact) Grace(grace time.Duration, now time.Time) time.Duration {
-	return min(grace, max(c.left(now), time.Second))
+	if c.ClusterTimeout == 0 {
+		return grace
+	}
+	left := c.left(now)
+	if grace > usualGrace {
+		left += grace
+	}
+	return min(grace, max(left, time.Second))
 }
 
 // left keeps a margin for the delete to arrive and the kubelet to act.

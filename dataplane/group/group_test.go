@@ -170,16 +170,36 @@ func TestAnAcceptanceThatComesAfterTheCutOffOpensNothing(t *testing.T) {
 
 func TestCutOffPodsAreGoneInTimeAndNeverForABriefBreak(t *testing.T) {
 	for _, timeout := range []time.Duration{time.Minute, 15 * time.Minute} {
-		for _, grace := range []time.Duration{time.Second, 30 * time.Second, time.Hour} {
-			contact := Contact{At: start, Lease: 30 * time.Second, ClusterTimeout: timeout}
-			now := start
-			for !contact.CutOff(grace, now) {
-				now = now.Add(time.Second)
+		for _, grace := range []time.Duration{time.Second, 30 * time.Second, 31 * time.Second, time.Hour} {
+			contact, retried := Contact{At: start, Lease: 30 * time.Second, ClusterTimeout: timeout}, start.Add(timeout)
+			if grace > 30*time.Second {
+				retried = retried.Add(grace)
 			}
-			require.Greater(t, now.Sub(start), contact.Lease+contact.Lease/4)
-			require.Less(t, now.Add(contact.Grace(grace, now)).Sub(start), timeout)
+			// A failure or a cancel may begin the stop at any time before the cut-off does.
+			for now := start; ; now = now.Add(time.Second) {
+				given := contact.Grace(grace, now)
+				require.Less(t, now.Add(given), retried)
+				if timeout == 15*time.Minute {
+					require.Equal(t, grace, given)
+				}
+				if contact.CutOff(grace, now) {
+					require.Greater(t, now.Sub(start), contact.Lease+contact.Lease/4)
+					break
+				}
+			}
 		}
 	}
+}
+
+func TestAForcedDeleteWaitsOutAGracePeriodThatHadBegun(t *testing.T) {
+	forced := func(p *corev1.Pod) { p.DeletionGracePeriodSeconds = new(int64(0)) }
+	g := adopt(pair(), pod("a", exited(0, 5)), pod("b", running, deleted(100)))
+	g.Forget(pod("b", running, deleted(100), forced), at(101).Time)
+
+	g.Step(world(130))
+	require.Equal(t, Stopping, g.Phase())
+	g.Step(world(135))
+	require.Equal(t, Ended, g.Phase())
 }
 
 func TestAPinNarrowsEachOfThePodsOwnTerms(t *testing.T) {

@@ -9,6 +9,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
 
 	"github.com/towline/towline/controlplane/api"
 	"github.com/towline/towline/dataplane/room"
@@ -42,8 +43,8 @@ type incarnation struct {
 	createError string
 	// deleted is set once the API server has accepted our delete.
 	deleted bool
-	// graceful is set once the pod has been seen terminating with a grace period.
-	graceful bool
+	// killAt is when the first grace period that the pod was seen to have is surely over.
+	killAt time.Time
 	// goneAt is when the containers of a pod that has vanished have surely stopped.
 	goneAt time.Time
 	// When each state was first seen, by the agent's clock.
@@ -87,8 +88,8 @@ func (g *Group) Observe(pod *corev1.Pod, now time.Time) {
 	mark(&m.admittedAt, m.admitted(), now)
 	mark(&m.settledAt, m.settled(), now)
 	mark(&m.terminatingAt, pod.DeletionTimestamp != nil, now)
-	if grace := pod.DeletionGracePeriodSeconds; grace != nil && *grace > 0 {
-		m.graceful = true
+	if grace := pod.DeletionGracePeriodSeconds; grace != nil && *grace > 0 && m.killAt.IsZero() {
+		m.killAt = now.Add(seconds(*grace))
 	}
 	for c := range m.declared() {
 		m.ran = m.ran || !startOf(c.ContainerStatus).IsZero()
@@ -123,10 +124,15 @@ func (g *Group) Forget(pod *corev1.Pod, now time.Time) {
 const forcedStop = 5 * time.Second
 
 // vanish notes that the pod's object has gone. After a graceful delete it is the kubelet that
-// removes the object, once the containers have stopped. After a forced one they run on briefly.
+// removes the object, once the containers have stopped. After a forced one they run on briefly,
+// or to the end of a grace period that had already begun.
 func (m *member) vanish(now time.Time) {
-	m.goneAt = now.Add(forcedStop)
-	if m.graceful {
+	switch {
+	case m.killAt.IsZero():
+		m.goneAt = now.Add(forcedStop)
+	case ptr.Deref(m.pod.DeletionGracePeriodSeconds, 0) == 0:
+		m.goneAt = m.killAt.Add(forcedStop)
+	default:
 		m.goneAt = now
 	}
 }

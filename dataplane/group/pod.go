@@ -162,11 +162,14 @@ func (g *Group) barrier() *corev1.ConfigMap {
 
 // GraceOf returns how long a pod may take to stop.
 func GraceOf(spec *corev1.PodSpec) time.Duration {
-	if seconds := spec.TerminationGracePeriodSeconds; seconds != nil {
-		return time.Duration(min(*seconds, 1<<31)) * time.Second
+	if grace := spec.TerminationGracePeriodSeconds; grace != nil {
+		return seconds(*grace)
 	}
-	return corev1.DefaultTerminationGracePeriodSeconds * time.Second
+	return usualGrace
 }
+
+// seconds converts a grace period, which may be long enough to overflow.
+func seconds(n int64) time.Duration { return time.Duration(min(n, 1<<31)) * time.Second }
 
 // Finished reports whether a pod is in a final phase, and so holds no room.
 func Finished(pod *corev1.Pod) bool {

@@ -41,7 +41,7 @@ func (g *Group) stopped(m *member, w *World) bool {
 	case m.settled() && !m.any(func(c container) bool { return c.State.Running != nil }):
 		return true
 	case !m.goneAt.IsZero():
-		return !w.Now.Before(m.goneAt)
+		return !w.Now.Before(m.goneAt) || m.nodeLost(w)
 	}
 	return m.nodeLost(w)
 }
@@ -58,7 +58,7 @@ func (g *Group) graceFor(m *member, w *World) time.Duration {
 	}
 	// Zero would remove the object at once, and with it the proof that the containers have stopped.
 	grace := max(GraceOf(&m.template.Spec), time.Second)
-	if g.Claim.Spec.WhenCutOff != api.CutOffHold && w.Contact.CutOff(g.longestGrace(), w.Now) {
+	if g.Claim.Spec.WhenCutOff != api.CutOffHold {
 		return w.Contact.Grace(grace, w.Now)
 	}
 	return grace
