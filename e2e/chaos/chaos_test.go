@@ -32,7 +32,8 @@ func TestThePromisesHoldThroughChaos(t *testing.T) {
 	jobs := planJobs(rand.New(rand.NewPCG(seed, 1)), *workloads, mutexKeys, interval)
 	plans := planFaults(rand.New(rand.NewPCG(seed, 2)), *faults)
 	w := newWorld(t)
-	defer w.saveLogs()
+	var findings []finding
+	defer func() { w.saveLogs(findings) }()
 
 	began := time.Now()
 	deadline, limited := t.Deadline()
@@ -46,7 +47,7 @@ func TestThePromisesHoldThroughChaos(t *testing.T) {
 	// Deferred, so that it sees whatever runs late, and explains a clean-up that fails.
 	defer func() {
 		evidence := w.gather(jobs)
-		findings := check(evidence)
+		findings = check(evidence)
 		t.Logf("seed %d, %s\n%s", seed, took.Round(time.Second), summary(evidence, findings))
 		for _, breach := range breaches(findings) {
 			t.Error(breach)

@@ -48,7 +48,7 @@ var recipes = []recipe{
 	{partition, 2, clusterTimeout + time.Second, clusterTimeout + 4*time.Second},
 	{pauseAgent, 3, 11 * time.Second, 15 * time.Second},
 	{killAgent, 4, 0, 3 * time.Second},
-	{freezeNode, 4, 2 * time.Second, nodeLostTimeout + 6*time.Second},
+	{freezeNode, 4, 2 * time.Second, nodeLostTimeout + 12*time.Second},
 	{pauseServer, 3, lease, lease + 3*time.Second},
 	{killServer, 6, 0, 3 * time.Second},
 	{dropToClient, 3, 2 * time.Second, 6 * time.Second},

@@ -151,14 +151,17 @@ func (w *world) requireAlive() {
 	}
 }
 
-// saveLogs writes the faults and every process's log where `go test -artifacts` keeps them.
-func (w *world) saveLogs() {
-	var faults []byte
+// saveLogs writes the findings, the faults and every process's log where `go test -artifacts` keeps them.
+func (w *world) saveLogs(findings []finding) {
+	var found, faults []byte
+	for _, f := range findings {
+		found = fmt.Appendf(found, "[%s] %s\n", f.excuse, f)
+	}
 	for _, f := range slices.Concat(w.faults, w.stalls) {
 		faults = fmt.Appendln(faults, f)
 	}
 	database, _ := os.ReadFile(w.database.LogPath()) // it is there from the start
-	files := map[string][]byte{"faults.log": faults, "postgres.log": database}
+	files := map[string][]byte{"findings.log": found, "faults.log": faults, "postgres.log": database}
 	for name, process := range w.processes {
 		files[name] = []byte(process.Log())
 	}
