@@ -18,6 +18,10 @@ type Contact struct {
 	Lease, ClusterTimeout time.Duration
 }
 
+// AnsweredSince reports whether the control plane has answered this leader since a time. A contact that
+// was loaded from a predecessor has no lease, and its time may be a second or two late.
+func (c Contact) AnsweredSince(t time.Time) bool { return c.Lease > 0 && t.Before(c.At) }
+
 // CutOff reports whether a pod that may move must be stopped now, to be gone before its work is
 // retried elsewhere. Under a short timeout its grace period is cut, rather than let a brief break stop work.
 func (c Contact) CutOff(grace time.Duration, now time.Time) bool {

@@ -1,6 +1,7 @@
 package group
 
 import (
+	"errors"
 	"testing"
 	"time"
 
@@ -10,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/towline/towline/controlplane/api"
+	"github.com/towline/towline/dataplane/room"
 )
 
 // These cover orders of events that are hard to bring about on a real cluster. Package e2e has the rest.
@@ -120,6 +122,40 @@ func TestAFailureIsForgivenIfItsPeersNodeTurnsOutDead(t *testing.T) {
 
 	require.Equal(t, Ended, g.Phase())
 	require.Equal(t, api.ReasonNodeLost, g.End().Reason)
+}
+
+func TestAPodOnALostNodeIsToldToStopBeforeItIsGivenUp(t *testing.T) {
+	g := adopt(pair(), pod("a", exited(0, 5)), pod("b", running))
+	step := func(seconds int) []Write {
+		w := world(seconds)
+		w.NodesDown["node-b"] = start
+		return g.Step(w)
+	}
+	writes := step(100)
+	require.Equal(t, []Write{{Kind: DeletePod, Name: pod("b").Name, UID: "b", Grace: 30 * time.Second}}, writes)
+	g.Wrote(writes[0], Answer{}, at(100).Time)
+	g.Observe(pod("b", running, deleted(100)), at(100).Time)
+
+	step(130)
+	require.Equal(t, Stopping, g.Phase())
+	step(133)
+	require.Equal(t, Ended, g.Phase())
+	require.Equal(t, api.ReasonNodeLost, g.End().Reason)
+}
+
+func TestMembersThatDoNotReachTheirPlannedRoomBecomePending(t *testing.T) {
+	g := New(pair(), []string{"n1", "n2"}, start)
+	writes := g.Step(world(0))
+	g.Wrote(writes[0], Answer{Err: errors.New("failed calling webhook")}, start)
+	preempting := writes[1].Pod
+	preempting.Spec.SchedulerName, preempting.Status.NominatedNodeName = corev1.DefaultSchedulerName, "n2"
+	g.Observe(preempting, start)
+	shape := &room.Shape{Members: []*room.Pod{{}, {}}}
+
+	require.Len(t, g.Placement(shape, at(14).Time).Planned, 2)
+	late := g.Placement(shape, at(15).Time)
+	require.Len(t, late.Pending, 2)
+	require.False(t, late.Stalled, "the scheduler owes nothing")
 }
 
 // starting returns a group whose members are admitted.

@@ -101,7 +101,7 @@ func (g *Group) open(w *World) []Write {
 func (g *Group) nudge(w *World) []Write {
 	var writes []Write
 	for _, m := range g.members {
-		if m.result == nil && m.nudges < maxNudges && m.write.due(w.Now) && m.atBarrier(g.Key().Barrier()) {
+		if m.result == nil && !m.ran && m.nudges < maxNudges && m.write.due(w.Now) && m.atBarrier(g.Key().Barrier()) {
 			m.nudges++
 			writes = append(writes, m.start(Write{Kind: NudgePod}))
 		}
@@ -158,13 +158,14 @@ func (g *Group) Learn(shape *room.Shape, pod *corev1.Pod) {
 	shape.Members[slices.Index(g.members, g.byPod[pod.Name])].Learn(pod)
 }
 
+// slow members no longer count as on their way, or they would hold up every other claim.
 func (m *member) slow(age time.Duration) bool {
-	return age >= slowPlacement && m.pod != nil && m.pod.Status.NominatedNodeName == ""
+	return age >= slowPlacement && (m.pod != nil || m.createError != "")
 }
 
 // ignored reports whether the default scheduler owes an answer on a pinned pod.
 func (m *member) ignored() bool {
-	return m.pin != "" && !m.lost() && m.refusedAt.IsZero() &&
+	return m.pin != "" && !m.lost() && m.refusedAt.IsZero() && m.pod != nil && m.pod.Status.NominatedNodeName == "" &&
 		len(m.pod.Spec.SchedulingGates) == 0 && m.pod.Spec.SchedulerName == corev1.DefaultSchedulerName
 }
 

@@ -120,8 +120,12 @@ func (g *Group) Forget(pod *corev1.Pod, now time.Time) {
 	}
 }
 
-// forcedStop covers a kubelet's minimum grace of 2 s, and its noticing the delete.
-const forcedStop = 5 * time.Second
+const (
+	// kubeletLag is the time that a kubelet may take to notice a delete.
+	kubeletLag = 3 * time.Second
+	// forcedStop adds its minimum grace.
+	forcedStop = kubeletLag + 2*time.Second
+)
 
 // vanish notes that the pod's object has gone. After a graceful delete it is the kubelet that
 // removes the object, once the containers have stopped. After a forced one they run on briefly,

@@ -43,8 +43,17 @@ func (g *Group) stopped(m *member, w *World) bool {
 	case !m.goneAt.IsZero():
 		return !w.Now.Before(m.goneAt) || m.nodeLost(w)
 	}
-	return m.nodeLost(w)
+	return m.nodeLost(w) && m.beyondReach(w)
 }
+
+// beyondReach reports whether a delete has had its chance on a lost node, whose kubelet may yet be listening.
+func (m *member) beyondReach(w *World) bool {
+	since, down := w.NodesDown[m.node()]
+	return down && since.IsZero() || lasted(m.terminatingAt, m.graceOnALostNode()+kubeletLag, w.Now)
+}
+
+// graceOnALostNode is bounded, as the node is most likely dead, and the retry waits for it.
+func (m *member) graceOnALostNode() time.Duration { return min(GraceOf(&m.template.Spec), usualGrace) }
 
 // windingDown leaves a pod whose work is done to its kubelet, which stops native sidecars by itself
 // unless an injected container keeps the pod alive.
@@ -56,8 +65,12 @@ func (g *Group) graceFor(m *member, w *World) time.Duration {
 	if !g.mayHaveOpened {
 		return 0
 	}
+	grace := GraceOf(&m.template.Spec)
+	if m.nodeLost(w) {
+		grace = m.graceOnALostNode()
+	}
 	// Zero would remove the object at once, and with it the proof that the containers have stopped.
-	grace := max(GraceOf(&m.template.Spec), time.Second)
+	grace = max(grace, time.Second)
 	if g.Claim.Spec.WhenCutOff != api.CutOffHold {
 		return w.Contact.Grace(grace, w.Now)
 	}

@@ -63,7 +63,7 @@ func (s *Sweeper) Step(strays []*Objects, w *group.World, tidy int) []group.Writ
 	kept := 0
 	for _, o := range strays {
 		// An attempt that we never knew may be a newer leader's, unless the control plane has since answered us.
-		over := o.Closed || o.Since.Before(w.Contact.At)
+		over := o.Closed || w.Contact.AnsweredSince(o.Since)
 		live := false
 		for _, pod := range o.Pods {
 			remove := group.Write{Kind: group.DeletePod, Name: pod.Name, UID: pod.UID}

@@ -29,7 +29,7 @@ func swept(strays []*Objects, contact, now time.Duration) []string {
 	s := Sweeper{KeepFailed: time.Hour, MaxFailedPods: 1, Local: func(t time.Time) time.Time { return t }}
 	var names []string
 	for _, write := range s.Step(strays, &group.World{
-		Now: start.Add(now), Contact: group.Contact{At: start.Add(contact), ClusterTimeout: 15 * time.Minute},
+		Now: start.Add(now), Contact: group.Contact{At: start.Add(contact), Lease: 30 * time.Second, ClusterTimeout: 15 * time.Minute},
 	}, 10) {
 		names = append(names, write.Name)
 	}
@@ -41,6 +41,12 @@ func TestNothingUnknownIsRemovedUntilTheControlPlaneHasAnsweredSince(t *testing.
 	require.Empty(t, swept(stray(corev1.PodSucceeded, nil), -time.Second, time.Hour))
 	require.Equal(t, []string{"pod"}, swept(stray(corev1.PodRunning, nil), time.Second, time.Minute), "the barrier outlasts a live pod")
 	require.Equal(t, []string{"pod", "barrier"}, swept(stray(corev1.PodSucceeded, nil), time.Second, time.Minute))
+}
+
+func TestAPredecessorsContactIsNoAnswer(t *testing.T) {
+	loaded := group.Contact{At: start.Add(time.Second), ClusterTimeout: 15 * time.Minute}
+
+	require.Empty(t, new(Sweeper).Step(stray(corev1.PodRunning, nil), &group.World{Now: start, Contact: loaded}, 10))
 }
 
 func TestAFailedPodStaysForAWhile(t *testing.T) {
