@@ -6,8 +6,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
-// usualGrace is the longest grace period that must fit into the cluster timeout. The control plane
-// waits out a longer one on top of that timeout.
 const usualGrace = corev1.DefaultTerminationGracePeriodSeconds * time.Second
 
 // Contact is an agent's standing with the control plane.
@@ -23,9 +21,9 @@ type Contact struct {
 func (c Contact) AnsweredSince(t time.Time) bool { return c.Lease > 0 && t.Before(c.At) }
 
 // CutOff reports whether a pod that may move must be stopped now, to be gone before its work is
-// retried elsewhere. Under a short timeout its grace period is cut, rather than let a brief break stop work.
+// retried elsewhere. A long grace period is cut short, rather than let a brief break stop work.
 func (c Contact) CutOff(grace time.Duration, now time.Time) bool {
-	lead := min(grace, usualGrace)
+	lead := grace
 	if now.Sub(c.At) < max(c.Lease*3/2, c.ClusterTimeout/4) {
 		lead = min(lead, time.Second)
 	}
@@ -38,11 +36,7 @@ func (c Contact) Grace(grace time.Duration, now time.Time) time.Duration {
 	if c.ClusterTimeout == 0 {
 		return grace
 	}
-	left := c.left(now)
-	if grace > usualGrace {
-		left += grace
-	}
-	return min(grace, max(left, time.Second))
+	return min(grace, max(c.left(now), time.Second))
 }
 
 // left keeps a margin for the delete to arrive and the kubelet to act.

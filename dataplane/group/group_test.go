@@ -208,14 +208,11 @@ func TestCutOffPodsAreGoneInTimeAndNeverForABriefBreak(t *testing.T) {
 	for _, timeout := range []time.Duration{time.Minute, 15 * time.Minute} {
 		for _, grace := range []time.Duration{time.Second, 30 * time.Second, 31 * time.Second, time.Hour} {
 			contact, retried := Contact{At: start, Lease: 30 * time.Second, ClusterTimeout: timeout}, start.Add(timeout)
-			if grace > 30*time.Second {
-				retried = retried.Add(grace)
-			}
 			// A failure or a cancel may begin the stop at any time before the cut-off does.
 			for now := start; ; now = now.Add(time.Second) {
 				given := contact.Grace(grace, now)
 				require.Less(t, now.Add(given), retried)
-				if timeout == 15*time.Minute {
+				if timeout == 15*time.Minute && grace < time.Hour {
 					require.Equal(t, grace, given)
 				}
 				if contact.CutOff(grace, now) {
