@@ -189,7 +189,8 @@ func (w *worker) endWaits() {
 }
 
 func (w *worker) finishDeletion() {
-	if w.deleted {
+	// With no grace period the API server removes the pod by itself, and a real kubelet finds it gone.
+	if grace := w.pod.DeletionGracePeriodSeconds; w.deleted || grace != nil && *grace == 0 {
 		return
 	}
 	err := w.kubelet.client.CoreV1().Pods(w.name.Namespace).Delete(w.node.ctx, w.name.Name, metav1.DeleteOptions{
