@@ -121,9 +121,19 @@ func (c *cycle) run(ctx context.Context) error {
 		}
 		if c.synced {
 			c.pass()
-			c.metrics.cycle.Observe(time.Since(c.world.Now).Seconds())
+			took := time.Since(c.world.Now)
+			c.metrics.cycle.Observe(took.Seconds())
+			time.Sleep(restAfter(took))
 		}
 	}
+}
+
+// restAfter lets news gather after a long pass, which costs much the same for one change as for a hundred.
+func restAfter(pass time.Duration) time.Duration {
+	if pass < 100*time.Microsecond {
+		return 0
+	}
+	return min(20*pass, 10*time.Millisecond)
 }
 
 // post has the cycle's goroutine run news, in order of arrival.
@@ -157,7 +167,7 @@ func (c *cycle) pass() {
 	c.sync(cluster, offered)
 
 	// 6. Remove what is left of ended attempts, yielding to starts.
-	c.sweep(cluster)
+	c.sweep()
 
 	c.metrics.held.Set(float64(len(c.groups)))
 	c.metrics.pendingPods.Set(float64(cluster.Pending()))

@@ -67,6 +67,7 @@ func (c *cycle) snapshot() budget.Cluster {
 		}
 	}
 	c.writer.lag(lag, c.world.Now)
+	c.writer.underWay(cluster.Launching+cluster.Releasing, c.world.Now)
 	slices.SortFunc(cluster.Waiting, func(a, b budget.Waiting) int { return cmp.Compare(a.Attempt, b.Attempt) })
 	if len(c.quotas) > 0 {
 		cluster.Quota = c.quotaLeft(unmade)
@@ -123,23 +124,22 @@ func (c *cycle) unblock(cluster budget.Cluster, offered []budget.Lane) bool {
 	return len(undos) > 0
 }
 
-// Clean-up takes a small share of the API server while groups are being launched, unless it falls far behind.
+// Clean-up waits for the end of a burst, unless it falls this many attempts behind.
 const (
-	tidyWhileLaunching = 1
-	tidyOtherwise      = 16
-	tidyBacklog        = 1000
+	tidyAtOnce  = 16
+	tidyBacklog = 1000
 )
 
-func (c *cycle) sweep(cluster budget.Cluster) {
+func (c *cycle) sweep() {
 	var strays []*sweep.Objects
 	for key, objects := range c.objects {
 		if c.groupOf(key) == nil {
 			strays = append(strays, objects)
 		}
 	}
-	slots := tidyOtherwise
-	if cluster.Launching+cluster.Releasing > 0 && len(strays) < tidyBacklog {
-		slots = tidyWhileLaunching
+	slots := tidyAtOnce
+	if c.writer.bursting(c.world.Now) && len(strays) < tidyBacklog {
+		slots = 0
 	}
 	for _, write := range c.sweeper.Step(strays, &c.world, slots-c.writer.tidying) {
 		c.writer.tidying++

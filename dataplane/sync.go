@@ -25,8 +25,8 @@ const (
 // sync starts the next sync, if the last one is answered and there is a reason to.
 func (c *cycle) sync(cluster budget.Cluster, offered []budget.Lane) {
 	silence := c.world.Now.Sub(c.link.sentAt)
-	bursting := cluster.Launching+cluster.Releasing > fullWindow/2 && cluster.Launching > 0
-	if c.link.epoch == 0 || c.link.busy || bursting && silence < burstPause {
+	moreIsComing := cluster.Launching > 0 && c.writer.bursting(c.world.Now)
+	if c.link.epoch == 0 || c.link.busy || moreIsComing && silence < burstPause {
 		return
 	}
 	sync := c.changes()

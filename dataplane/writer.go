@@ -17,6 +17,8 @@ const (
 	mostInFlight = 64
 	// slowLaunch is how long a pod may take to reach its planned room before the window narrows.
 	slowLaunch = 3 * time.Second
+	// burstMemory spans the gaps between a burst's waves.
+	burstMemory = 300 * time.Millisecond
 )
 
 // writer paces the calls to the API server.
@@ -27,6 +29,8 @@ type writer struct {
 	throttled  int64
 	lagging    bool
 	narrowedAt time.Time
+	// busyAt is when half of a full window was last in use.
+	busyAt time.Time
 	// tidying counts the sweeper's writes in flight.
 	tidying int
 }
@@ -52,6 +56,16 @@ func (w *writer) lag(oldest time.Duration, now time.Time) {
 		w.window, w.narrowedAt = w.window/2, now
 	}
 }
+
+// underWay takes in how many pods count against the window.
+func (w *writer) underWay(pods int, now time.Time) {
+	if pods > fullWindow/2 {
+		w.busyAt = now
+	}
+}
+
+// bursting reports whether work is coming as fast as the cluster can start it.
+func (w *writer) bursting(now time.Time) bool { return now.Sub(w.busyAt) < burstMemory }
 
 // oneAtATime keeps groups from splitting between them a quota that has room for one.
 func (w *writer) oneAtATime() { w.window = 0 }
