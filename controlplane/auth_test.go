@@ -24,6 +24,22 @@ func TestEveryRouteAdmitsOnlyItsRoles(t *testing.T) {
 		"POST /v1/workloads/{id}/cancel":    "admin submitter",
 		"GET /v1/workloads":                 "admin submitter viewer",
 		"GET /v1/workloads/{id}":            "admin submitter viewer",
+		"POST /v1/workloads/{id}/rerun":     "admin submitter",
+		"POST /v1/workloads/cancel":         "admin submitter",
+		"POST /v1/workloads/rerun":          "admin submitter",
+		"GET /v1/workloads/{id}/why":        "admin submitter viewer",
+		"GET /v1/workloads/{id}/timeline":   "admin submitter viewer",
+		"GET /v1/workloads/{id}/logs":       "admin submitter viewer",
+		"GET /v1/schedules":                 "admin submitter viewer",
+		"GET /v1/schedules/{name}":          "admin submitter viewer",
+		"PUT /v1/schedules/{name}":          "admin submitter",
+		"DELETE /v1/schedules/{name}":       "admin submitter",
+		"POST /v1/schedules/{name}/suspend": "admin submitter",
+		"POST /v1/schedules/{name}/resume":  "admin submitter",
+		"POST /v1/schedules/{name}/run":     "admin submitter",
+		"POST /v1/queues/{name}/pause":      "admin",
+		"POST /v1/queues/{name}/resume":     "admin",
+		"POST /v1/agent/logs/{id}":          "agent",
 		"GET /v1/queues":                    "admin submitter viewer",
 		"GET /v1/queues/{name}":             "admin submitter viewer",
 		"PUT /v1/queues/{name}":             "admin",
@@ -100,7 +116,8 @@ func TestSubmitterIsConfinedToItsQueues(t *testing.T) {
 	requireStatus(t, 403, errOf(team.GetQueue(t.Context(), "default")))
 	queues, err := team.ListQueues(t.Context())
 	require.NoError(t, err)
-	require.Empty(t, queues)
+	require.Len(t, queues, 1)
+	require.Equal(t, "a", queues[0].Name)
 	page, err := team.List(t.Context(), api.ListOptions{})
 	require.NoError(t, err)
 	require.Len(t, page.Items, 1)

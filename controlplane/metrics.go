@@ -68,6 +68,7 @@ var (
 		queueGauge("depth", "Workloads that may be claimed now.", func(q queue.QueueStats) float64 { return float64(q.Depth) }),
 		queueGauge("unmatched", "Those of them that no cluster would take.", func(q queue.QueueStats) float64 { return float64(q.Unmatched) }),
 		queueGauge("oldest_wait_seconds", "The longest wait of a workload that is first in its line.", func(q queue.QueueStats) float64 { return q.OldestWait.Seconds() }),
+		queueGauge("overdue_schedules", "Schedules with a firing that had not succeeded by the time of the next.", func(q queue.QueueStats) float64 { return float64(q.OverdueSchedules) }),
 	}
 	clusterGauges = []gauge[clusterStats]{
 		clusterGauge("last_contact_timestamp_seconds", "When its agent last synced; 0 if never.", func(c clusterStats) float64 { return float64(max(0, c.LastContact.Unix())) }),

@@ -26,6 +26,7 @@ const (
 	bodyTimeout    = time.Minute
 	// callTimeout bounds a call's work, apart from any wait that it asks for.
 	callTimeout = time.Minute
+	maxStream   = 24 * time.Hour
 )
 
 // route describes an operation.
@@ -42,6 +43,8 @@ type route struct {
 	submits bool
 	// waits marks routes that may hold their reply.
 	waits bool
+	// streams marks routes that go on for as long as their caller reads.
+	streams bool
 }
 
 // nothing stands for no parameters, body or reply.
@@ -128,6 +131,9 @@ func (s *server) guard(r route) func(huma.Context, func(huma.Context)) {
 	timeout := callTimeout
 	if r.waits {
 		timeout += api.MaxWait
+	}
+	if r.streams {
+		timeout = maxStream
 	}
 	return func(hc huma.Context, next func(huma.Context)) {
 		began := time.Now()

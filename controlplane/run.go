@@ -89,6 +89,7 @@ func (s *server) startLoops(ctx context.Context, loops *sync.WaitGroup) {
 	for _, l := range []loop{
 		{name: "sweep", period: s.store.SweepPeriod(), pass: s.store.Sweep},
 		{name: "scaler", period: timing.Tick, pass: func(ctx context.Context) error { return s.store.Scale(ctx, timing) }},
+		{name: "timetable", period: queue.TimetablePeriod, pass: s.store.KeepTimetable},
 		{name: "offers", period: slowPoll, wake: s.store.OffersChanged(), pass: s.offers.refresh},
 		{name: "waits", period: slowPoll, wake: s.store.WorkloadsEnded(), pass: s.waits.release},
 	} {

@@ -5,6 +5,7 @@ import (
 	"io"
 	"net/http"
 	"reflect"
+	"sync/atomic"
 	"time"
 
 	"github.com/danielgtaylor/huma/v2"
@@ -27,11 +28,12 @@ type server struct {
 	// closing ends the polls that are waiting.
 	closing <-chan struct{}
 
-	auth    *authenticator
-	intake  *intake
-	offers  *offerHub
-	waits   *waitHub
-	metrics metrics
+	auth     *authenticator
+	intake   *intake
+	offers   *offerHub
+	waits    *waitHub
+	metrics  metrics
+	openLogs atomic.Int64
 }
 
 func newServer(config Config, store *queue.Store, registry *prometheus.Registry, closing <-chan struct{}) *server {
@@ -46,6 +48,9 @@ func newServer(config Config, store *queue.Store, registry *prometheus.Registry,
 	registry.MustRegister(&gauges{store: store})
 	s.api = humago.New(s.mux, openAPIConfig(config.Version))
 	s.workloadRoutes()
+	s.operateRoutes()
+	s.logRoutes()
+	s.scheduleRoutes()
 	s.clusterRoutes()
 	s.queueRoutes()
 	s.tokenRoutes()

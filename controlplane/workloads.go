@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/towline/towline/controlplane/api"
-	"github.com/towline/towline/queue"
 )
 
 func (s *server) workloadRoutes() {
@@ -23,7 +22,6 @@ func (s *server) workloadRoutes() {
 	}, inTurn(s.intake, decodeBatch), s.submitBatch)
 	handle(s, route{pattern: "GET /v1/workloads", id: "list-workloads", summary: "List workloads, newest first", roles: readers}, noBody, s.list)
 	handle(s, route{pattern: "GET /v1/workloads/{id}", id: "get-workload", summary: "Read a workload", roles: readers, waits: true}, noBody, s.get)
-	handle(s, route{pattern: "POST /v1/workloads/{id}/cancel", id: "cancel", summary: "Cancel a workload", roles: submitters}, noBody, s.cancel)
 }
 
 func decodeBatch(data []byte) (api.Batch, error) {
@@ -31,11 +29,11 @@ func decodeBatch(data []byte) (api.Batch, error) {
 	return api.Batch{Items: specs}, err
 }
 
-func (s *server) submit(ctx context.Context, c call[nothing, api.Spec]) (api.Workload, error) {
+func (s *server) submit(ctx context.Context, c call[submitParams, api.Spec]) (api.Workload, error) {
 	if err := permit(c.caller, &c.body, ""); err != nil {
 		return api.Workload{}, err
 	}
-	stored, err := s.store.Submit(ctx, []api.Spec{c.body})
+	stored, err := s.accept(ctx, []api.Spec{c.body}, c.params)
 	if err != nil {
 		return api.Workload{}, err
 	}
@@ -43,48 +41,52 @@ func (s *server) submit(ctx context.Context, c call[nothing, api.Spec]) (api.Wor
 	return stored[0], nil
 }
 
-func (s *server) submitBatch(ctx context.Context, c call[nothing, api.Batch]) (page api.Page[api.Workload], err error) {
+func (s *server) submitBatch(ctx context.Context, c call[submitParams, api.Batch]) (page api.Page[api.Workload], err error) {
 	for i := range c.body.Items {
 		if err := permit(c.caller, &c.body.Items[i], fmt.Sprintf("items[%d].", i)); err != nil {
 			return page, err
 		}
 	}
-	page.Items, err = s.store.Submit(ctx, c.body.Items)
+	page.Items, err = s.accept(ctx, c.body.Items, c.params)
 	return page, err
 }
 
-// permit refuses a valid spec that the caller may not submit, or that this version would not honour.
+type submitParams struct {
+	DryRun bool `query:"dryRun" doc:"Checks all that a submission would and says why it would wait, but stores nothing."`
+}
+
+func (s *server) accept(ctx context.Context, specs []api.Spec, p *submitParams) ([]api.Workload, error) {
+	if p.DryRun {
+		return s.store.DryRun(ctx, specs)
+	}
+	return s.store.Submit(ctx, specs)
+}
+
+// permit refuses a valid spec that the caller may not submit.
 func permit(caller api.Token, spec *api.Spec, path string) error {
-	refuse := func(status int, field, message string) error {
-		p := problem(status, "The workload was refused.")
-		p.Errors = []api.FieldError{{Location: path + field, Message: message}}
-		return p
+	if scopeOf(caller).Includes(spec.Queue) {
+		return nil
 	}
-	switch {
-	case !scopeOf(caller).Includes(spec.Queue):
-		return refuse(http.StatusForbidden, "queue", "must be one that the token may use: "+strings.Join(caller.Queues, ", "))
-	case !spec.NotBefore.IsZero():
-		return refuse(http.StatusUnprocessableEntity, "notBefore", "is not supported by this server")
-	case spec.StartDeadline != 0:
-		return refuse(http.StatusUnprocessableEntity, "startDeadline", "is not supported by this server")
-	}
-	return nil
+	p := problem(http.StatusForbidden, "The workload was refused.")
+	p.Errors = []api.FieldError{{Location: path + "queue", Message: "must be one that the token may use: " + strings.Join(caller.Queues, ", ")}}
+	return p
 }
 
 type listParams struct {
-	States  []string `query:"state,explode" enum:"queued,claimed,running,succeeded,failed,cancelled" doc:"Repeat it for any of several."`
-	Queue   string   `query:"queue"`
-	Cluster string   `query:"cluster"`
-	Name    string   `query:"name"`
-	Labels  []string `query:"label,explode" doc:"KEY=VALUE. Repeat it for all of several."`
-	Limit   int      `query:"limit" minimum:"1" maximum:"1000" doc:"Default: 100."`
-	Cursor  string   `query:"cursor" doc:"The next of the page before."`
+	States   []string `query:"state,explode" enum:"queued,claimed,running,succeeded,failed,cancelled" doc:"Repeat it for any of several."`
+	Queue    string   `query:"queue"`
+	Cluster  string   `query:"cluster"`
+	Name     string   `query:"name"`
+	Schedule string   `query:"schedule"`
+	Labels   []string `query:"label,explode" doc:"KEY=VALUE. Repeat it for all of several."`
+	Limit    int      `query:"limit" minimum:"1" maximum:"1000" doc:"Default: 100."`
+	Cursor   string   `query:"cursor" doc:"The next of the page before."`
 }
 
 func (s *server) list(ctx context.Context, c call[listParams, nothing]) (api.Page[api.Workload], error) {
 	p := c.params
 	options := api.ListOptions{
-		Filter: api.Filter{Queue: p.Queue, Cluster: p.Cluster, Name: p.Name, Labels: map[string]string{}},
+		Filter: api.Filter{Queue: p.Queue, Cluster: p.Cluster, Name: p.Name, Schedule: p.Schedule, Labels: map[string]string{}},
 		Limit:  cmp.Or(p.Limit, api.DefaultPageSize), Cursor: p.Cursor,
 	}
 	for _, state := range p.States {
@@ -98,10 +100,6 @@ func (s *server) list(ctx context.Context, c call[listParams, nothing]) (api.Pag
 		options.Labels[key] = value
 	}
 	return s.store.List(ctx, options, scopeOf(c.caller))
-}
-
-type workloadParams struct {
-	ID string `path:"id" doc:"The id, or a unique prefix of it."`
 }
 
 type getParams struct {
@@ -135,17 +133,6 @@ func (s *server) get(ctx context.Context, c call[getParams, nothing]) (api.Workl
 	case <-time.After(min(wait, api.MaxWait)):
 	case <-s.closing:
 	case <-ctx.Done():
-	}
-	return s.store.Get(ctx, ref)
-}
-
-func (s *server) cancel(ctx context.Context, c call[workloadParams, nothing]) (api.Workload, error) {
-	ref, err := s.store.Find(ctx, c.params.ID, scopeOf(c.caller))
-	if err == nil {
-		err = s.store.Cancel(ctx, []queue.Ref{ref}, cmp.Or(c.caller.Name, "token "+c.caller.ID))
-	}
-	if err != nil {
-		return api.Workload{}, err
 	}
 	return s.store.Get(ctx, ref)
 }

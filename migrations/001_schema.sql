@@ -14,11 +14,16 @@ INSERT INTO clock DEFAULT VALUES;
 CREATE FUNCTION uptime() RETURNS interval LANGUAGE sql
 RETURN (SELECT uptime + least(greatest(clock_timestamp() - ticked_at, '0'), slack) FROM clock WHERE only_row);
 
--- A queue needs a row only if it has settings.
+-- A queue needs a row only if it has settings. Claims from one with max_running lock its row.
 CREATE TABLE queues (
-    name         text PRIMARY KEY,
-    selector     jsonb,
-    when_cut_off text NOT NULL
+    name            text PRIMARY KEY,
+    selector        jsonb,
+    when_cut_off    text NOT NULL DEFAULT 'move',
+    weight          integer NOT NULL DEFAULT 1,
+    max_running     integer,
+    paused          boolean NOT NULL DEFAULT false,
+    callback_url    text,
+    callback_secret text
 );
 
 CREATE SEQUENCE epochs;
@@ -70,12 +75,20 @@ CREATE TABLE lanes (
     priority integer NOT NULL,
     selector jsonb,
     shape    json NOT NULL,
+    size     double precision NOT NULL DEFAULT 1, -- what one workload requests, for sharing by weight
     avoid    text[], -- clusters that have refused the work
     home     bigint, -- the same lane without avoid
     used_at  timestamptz NOT NULL DEFAULT now()
 );
 CREATE INDEX lanes_of_refused ON lanes (home) WHERE home IS NOT NULL; -- the sweep for stranded work
 CREATE INDEX lanes_by_queue ON lanes (queue); -- a queue's depth
+
+-- How long a lane's latest starts waited.
+CREATE UNLOGGED TABLE lane_waits (
+    lane     bigint PRIMARY KEY,
+    waits    interval[] NOT NULL,
+    noted_at timestamptz NOT NULL DEFAULT now()
+) WITH (fillfactor = 50);
 
 -- An open workload is in waiting, or in claims, or waits for retry_at or for its mutex key.
 -- Claiming and starting leave this wide row alone.
@@ -95,13 +108,19 @@ CREATE TABLE workloads (
     header            json NOT NULL, -- the spec without its pods
     pods              json NOT NULL,
     submitted_at      timestamptz NOT NULL DEFAULT now(),
+    schedule          text,
+    scheduled_at      timestamptz,
+    rerun_of          uuid,
 
     state             text NOT NULL DEFAULT 'open' CHECK (state IN ('open', 'succeeded', 'failed', 'cancelled')),
     lane              bigint NOT NULL,
     failures          integer NOT NULL DEFAULT 0,
     interruptions     integer NOT NULL DEFAULT 0,
-    retry_at          timestamptz,
+    retry_at          timestamptz, -- the end of its backoff or, before any failure, its notBefore
+    start_by          timestamptz, -- its startDeadline, until that is judged
+    expired           boolean NOT NULL DEFAULT false, -- it had not started by then
     cancelled_by      text,
+    cancelled_at      timestamptz,
     cluster           text, -- where it ended
     reason            text NOT NULL DEFAULT '', -- of its last attempt
     message           text NOT NULL DEFAULT '',
@@ -109,18 +128,20 @@ CREATE TABLE workloads (
     ended_at          timestamptz
 ) WITH (autovacuum_vacuum_scale_factor = 0.05, autovacuum_analyze_scale_factor = 0.02);
 CREATE UNIQUE INDEX workloads_by_idempotency_key ON workloads (queue, idempotency_key) WHERE idempotency_key IS NOT NULL;
-CREATE INDEX workloads_behind_mutex ON workloads (queue, mutex_key, seq) WHERE mutex_key IS NOT NULL AND state = 'open';
+CREATE INDEX workloads_behind_mutex ON workloads (queue, mutex_key, seq) WHERE mutex_key IS NOT NULL AND state = 'open' AND retry_at IS NULL;
 CREATE INDEX workloads_open ON workloads (lane) WHERE state = 'open'; -- a queue's depth; unused lanes
-CREATE INDEX workloads_backing_off ON workloads (retry_at) WHERE retry_at IS NOT NULL; -- the sweep for late retries
+CREATE INDEX workloads_backing_off ON workloads (retry_at) WHERE retry_at IS NOT NULL; -- late retries and delayed starts
+CREATE INDEX workloads_by_deadline ON workloads (start_by) WHERE start_by IS NOT NULL AND state = 'open';
 CREATE INDEX workloads_by_end ON workloads (ended_at) WHERE ended_at IS NOT NULL; -- retention
 -- One for each filter of a list.
 CREATE INDEX workloads_by_queue ON workloads (queue, seq);
 CREATE INDEX workloads_by_state ON workloads (state, seq);
 CREATE INDEX workloads_by_name ON workloads (name, seq) WHERE name IS NOT NULL;
 CREATE INDEX workloads_by_cluster ON workloads (cluster, seq) WHERE cluster IS NOT NULL;
+CREATE INDEX workloads_by_schedule ON workloads (schedule, state, seq) WHERE schedule IS NOT NULL;
 CREATE INDEX workloads_by_labels ON workloads USING gin (labels jsonb_path_ops) WHERE labels IS NOT NULL;
 
--- A key has a row while any of its workloads is open. Only the holder may enter a lane.
+-- A key has a row while any of its workloads is open and not delayed. Only the holder may enter a lane.
 CREATE TABLE mutexes (
     queue  text,
     key    text,
@@ -176,6 +197,60 @@ CREATE TABLE attempts (
     ended_at   timestamptz NOT NULL DEFAULT now(),
     PRIMARY KEY (workload, attempt)
 );
+
+-- The lines of a timeline that no other table implies. A workload keeps the latest of each kind.
+CREATE TABLE events (
+    workload    bigint,
+    type        text,
+    cluster     text DEFAULT '',
+    member      text DEFAULT '',
+    reason      text,
+    attempt     bigint NOT NULL DEFAULT 0,
+    message     text NOT NULL,
+    times       integer NOT NULL DEFAULT 1,
+    happened_at timestamptz NOT NULL DEFAULT now(),
+    PRIMARY KEY (workload, type, cluster, member, reason)
+);
+
+CREATE TABLE schedules (
+    name            text COLLATE "C" PRIMARY KEY,
+    queue           text NOT NULL,
+    cron            text NOT NULL,
+    time_zone       text NOT NULL,
+    spec            json NOT NULL, -- without suspend and its workload's pods
+    pods            json NOT NULL,
+    lane            bigint NOT NULL,
+    due_at          timestamptz, -- the next time that cron gives; null while suspended
+    next_at         timestamptz, -- due_at with jitter
+    overdue_at      timestamptz, -- the firing after the first that has seen no success since
+    last_workload   uuid,
+    last_fired_at   timestamptz,
+    last_success_at timestamptz,
+    last_skipped_at timestamptz,
+    skip_message    text NOT NULL DEFAULT '',
+    created_at      timestamptz NOT NULL DEFAULT now(),
+    updated_at      timestamptz NOT NULL DEFAULT now()
+) WITH (fillfactor = 70);
+CREATE INDEX schedules_by_next ON schedules (next_at) WHERE next_at IS NOT NULL;
+
+-- Logs pass through these on their way from one replica to another. Being unlogged keeps them out of the WAL.
+CREATE UNLOGGED TABLE log_requests (
+    id      text PRIMARY KEY,
+    cluster text NOT NULL,
+    request json NOT NULL,
+    seq     bigint NOT NULL DEFAULT 0, -- of the last chunk that came
+    read_at timestamptz NOT NULL DEFAULT now() -- when its reader was last there
+);
+CREATE INDEX log_requests_by_cluster ON log_requests (cluster);
+
+CREATE UNLOGGED TABLE log_chunks (
+    request text REFERENCES log_requests ON DELETE CASCADE,
+    seq     bigint,
+    data    bytea,
+    last    boolean NOT NULL,
+    error   text NOT NULL,
+    PRIMARY KEY (request, seq)
+) WITH (autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 1000);
 
 -- What has happened since the scaler's last tick, which empties the table.
 CREATE UNLOGGED TABLE tallies (

@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 	"hash/fnv"
 	"maps"
+	"math"
 	"reflect"
 	"slices"
 	"strconv"
@@ -55,6 +56,8 @@ type Board struct {
 	// lanes are in the order of an offer.
 	lanes []boardLane
 	news  []string
+	// shares is nil unless several queues have work waiting.
+	shares shares
 }
 
 // Board reads the present one.
@@ -92,15 +95,21 @@ func (s *Store) Board(ctx context.Context) (*Board, error) {
 			byID[u.Lane] = l
 		}
 		lanes, err := s.lanes.read(ctx, tx, slices.Collect(maps.Keys(byID)))
+		if err != nil {
+			return err
+		}
+		if board.shares, err = s.weigh(ctx, tx, board.fleet, lanes); err != nil {
+			return err
+		}
 		for id, lane := range lanes {
 			l := byID[id]
-			l.lane = lane
+			l.lane, l.Depth = lane, min(l.Depth, board.fleet.headroom(lane.Queue))
 			board.lanes = append(board.lanes, l)
 		}
 		slices.SortFunc(board.lanes, func(a, b boardLane) int {
 			return cmp.Or(cmp.Compare(b.Priority, a.Priority), cmp.Compare(a.Head, b.Head))
 		})
-		return err
+		return nil
 	})
 	return board, err
 }
@@ -126,9 +135,17 @@ func (b *Board) Offer(name string) api.Offer {
 			if offered.Depth+offered.Unplaced == 0 {
 				continue
 			}
+			held := b.shares[name][l.Queue]
+			if b.shares != nil {
+				if offer.Usage == nil {
+					offer.Usage = map[string]float64{}
+				}
+				weight := b.fleet.weight(l.Queue)
+				offered.Cost, offer.Usage[l.Queue] = l.Size/weight, held.usage(weight, b.readAt)
+			}
 			offer.Lanes = append(offer.Lanes, offered)
 			scratch = scratch[:0]
-			for _, n := range [...]int64{l.ID, int64(offered.Depth), int64(offered.Unplaced), l.Head, l.HeadSince} {
+			for _, n := range [...]int64{l.ID, int64(offered.Depth), int64(offered.Unplaced), l.Head, l.HeadSince, held.milliSize, int64(math.Float64bits(offered.Cost))} {
 				scratch = binary.AppendVarint(scratch, n)
 			}
 			tag.Write(scratch)
@@ -165,7 +182,7 @@ func (b *Board) Quiet(earlier *Board) bool {
 		return x.Name == y.Name && maps.Equal(x.Labels, y.Labels) && slices.Equal(x.Queues, y.Queues) &&
 			x.mayClaim(b.fleet.lease) == y.mayClaim(b.fleet.lease)
 	}
-	return earlier != nil && len(b.news) == 0 &&
+	return earlier != nil && len(b.news) == 0 && b.shares.equal(earlier.shares) &&
 		slices.EqualFunc(b.lanes, earlier.lanes, sameLane) &&
 		slices.EqualFunc(b.fleet.clusters, earlier.fleet.clusters, sameCluster) &&
 		reflect.DeepEqual(b.fleet.queues, earlier.fleet.queues)

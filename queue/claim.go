@@ -46,6 +46,10 @@ func (s *Store) claim(ctx context.Context, tx *txn, c *lockedCluster, requests [
 		return err
 	}
 
+	if err := s.lockLimits(ctx, tx, fleet, lanes); err != nil {
+		return err
+	}
+
 	if c.Suspension != "" {
 		// Probes take turns among the lanes, so that one lane of bad work cannot use them all.
 		turn := c.Probes % len(requests)
@@ -69,10 +73,13 @@ func (s *Store) claim(ctx context.Context, tx *txn, c *lockedCluster, requests [
 // grants shares limit among the requests, in order. It has one grant at most for each lane and kind.
 func (f *fleet) grants(c *cluster, lanes map[int64]*lane, requests []api.ClaimRequest, limit int) []grant {
 	var grants []grant
-	index := map[api.ClaimRequest]int{}
+	index, granted := map[api.ClaimRequest]int{}, map[string]int{}
 	for _, r := range requests {
 		g := grant{lane: lanes[r.Lane], count: min(r.Count, limit), pending: r.Pending}
-		if g.count <= 0 || g.lane == nil || !f.allows(c, g.lane.route) {
+		if g.lane == nil || !f.allows(c, g.lane.route) {
+			continue
+		}
+		if g.count = min(g.count, f.headroom(g.lane.Queue)-granted[g.lane.Queue]); g.count <= 0 {
 			continue
 		}
 		if r.Pending {
@@ -85,6 +92,7 @@ func (f *fleet) grants(c *cluster, lanes map[int64]*lane, requests []api.ClaimRe
 			}
 		}
 		limit -= g.count
+		granted[g.lane.Queue] += g.count
 		r.Count = 0
 		if i, repeated := index[r]; repeated {
 			grants[i].count += g.count

@@ -8,11 +8,13 @@ import (
 
 // An agent repeats a sync until it is accepted, so what it reports is cut to size and never refused.
 const (
-	maxName     = 253
-	maxMessage  = 4 << 10
-	maxLogTail  = 16 << 10
-	maxNotices  = 16
-	maxStartups = 256
+	maxName           = 253
+	maxMessage        = 4 << 10
+	maxLogTail        = 16 << 10
+	maxNotices        = 16
+	maxStartups       = 256
+	maxWarnings       = 5000
+	maxWarningMessage = 1 << 10
 )
 
 // cleanText makes text fit to store: valid UTF-8 without NULs, of about limit bytes at most.
@@ -47,6 +49,10 @@ func cleanSync(sync api.Sync) api.Sync {
 		e.Reason, e.Message = api.Reason(cleanText(string(e.Reason), maxName)), cleanText(e.Message, maxMessage)
 		e.Members = cleanMembers(e.Members)
 		return e
+	})
+	sync.Warnings = column(first(sync.Warnings, maxWarnings), func(w api.Warning) api.Warning {
+		w.Member, w.Reason, w.Message = cleanText(w.Member, maxName), cleanText(w.Reason, maxName), cleanText(w.Message, maxWarningMessage)
+		return w
 	})
 	sync.Lanes = column(first(sync.Lanes, api.MaxLaneReports), func(l api.LaneReport) api.LaneReport {
 		l.Why = cleanText(l.Why, maxName)

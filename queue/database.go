@@ -192,6 +192,17 @@ func column[Row, Value any](rows []Row, field func(Row) Value) []Value {
 	return values
 }
 
+// sparse is column for a field that is seldom set. It is nil if none is, and unnest then fills in nulls.
+func sparse[Row any, Value comparable](rows []Row, field func(Row) Value) []Value {
+	var zero Value
+	for _, row := range rows {
+		if field(row) != zero {
+			return column(rows, field)
+		}
+	}
+	return nil
+}
+
 // orZero reads a column that may be null.
 func orZero[T any](p *T) (value T) {
 	if p != nil {

@@ -16,10 +16,15 @@ type standing struct {
 	Interruptions, MaxInterruptions int32
 	// CancelledBy is set once someone has cancelled it.
 	CancelledBy *string
+	// Expired says that it had not started by its startDeadline.
+	Expired     bool
+	Schedule    string
+	HasCallback bool
 }
 
 const standingColumns = `w.seq, w.queue, coalesce(w.mutex_key, ''), w.lane,
-	w.failures, w.max_attempts, w.interruptions, w.max_interruptions, w.cancelled_by`
+	w.failures, w.max_attempts, w.interruptions, w.max_interruptions, w.cancelled_by, w.expired,
+	coalesce(w.schedule, ''), w.queue IN (SELECT name FROM queues WHERE callback_url IS NOT NULL)`
 
 // fate is what becomes of a workload that has left its lane or its cluster.
 type fate struct {
@@ -47,6 +52,8 @@ func (w standing) after(v api.Verdict, home, detour int64) fate {
 		f.state = api.Succeeded
 	case w.CancelledBy != nil:
 		f.state, f.reason, f.message = api.Cancelled, api.ReasonCancelled, fmt.Sprintf("Cancelled by %s.", *w.CancelledBy)
+	case w.Expired:
+		f.state, f.reason, f.message = api.Failed, api.ReasonStartDeadline, stopVerdict(api.ReasonStartDeadline).Message
 	case v.Outcome == api.OutcomeReturned:
 	case v.Outcome == api.OutcomeRefused && detour != 0:
 		f.Lane = detour
@@ -83,6 +90,10 @@ func stopVerdict(reason api.Reason) api.Verdict {
 		v.Outcome, v.Message = api.OutcomeCancelled, "The workload was cancelled."
 	case api.ReasonRecalled:
 		v.Message = "Another cluster is better placed to start it."
+	case api.ReasonStartDeadline:
+		v.Message = "It did not start within its startDeadline."
+	case api.ReasonQueuePaused:
+		v.Message = "Its queue was paused."
 	case api.ReasonDrained:
 		v.Message = "Its cluster is being drained."
 	case api.ReasonLeaseExpired:

@@ -6,8 +6,6 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
-
-	"github.com/towline/towline/controlplane/api"
 )
 
 // cluster is the part of a cluster that decides what it may take.
@@ -62,8 +60,10 @@ type fleet struct {
 	lease time.Duration
 	// clusters are ordered by name.
 	clusters []peer
-	queues   map[string]api.QueueSettings
-	takers   map[string][]*peer
+	queues   map[string]queueRules
+	// held counts open attempts by queue, once countHeld has run.
+	held   map[string]int
+	takers map[string][]*peer
 }
 
 type fleetQuery struct {
@@ -75,7 +75,7 @@ type fleetQuery struct {
 
 // readFleet returns a fleet that the next flush fills in.
 func (s *Store) readFleet(tx *txn, q fleetQuery) *fleet {
-	f := &fleet{lease: s.config.Lease, queues: map[string]api.QueueSettings{}, takers: map[string][]*peer{}}
+	f := &fleet{lease: s.config.Lease, queues: map[string]queueRules{}, takers: map[string][]*peer{}}
 	if q.only != "" {
 		tx.later(`SELECT `+clusterColumns+`, NULL::jsonb FROM clusters c WHERE name = $1`, q.only).Query(into(&f.clusters))
 	} else {
@@ -85,10 +85,10 @@ func (s *Store) readFleet(tx *txn, q fleetQuery) *fleet {
 				WHERE c.rooms -> lane::text ? 'room')
 			FROM clusters c ORDER BY name COLLATE "C"`, q.roomIn).Query(into(&f.clusters))
 	}
-	tx.later(selectQueues).Query(func(rows pgx.Rows) error {
-		queues, err := pgx.CollectRows(rows, queueOf)
+	tx.later(`SELECT ` + ruleColumns + ` FROM queues`).Query(func(rows pgx.Rows) error {
+		queues, err := pgx.CollectRows(rows, pgx.RowToStructByPos[queueRules])
 		for _, queue := range queues {
-			f.queues[queue.Name] = queue.QueueSettings
+			f.queues[queue.Name] = queue
 		}
 		return err
 	})

@@ -27,6 +27,7 @@ type lane struct {
 	// Home is the lane that the work was in before any cluster refused it; often this one.
 	Home     int64
 	Priority int32
+	Size     float64
 	route
 	routeKey string
 }
@@ -57,7 +58,7 @@ func (c *laneCache) read(ctx context.Context, tx *txn, ids []int64) (map[int64]*
 	}
 
 	var lanes []lane
-	tx.later(`SELECT id, coalesce(home, id), priority, queue, selector, avoid FROM lanes WHERE id = ANY($1)`, missing).
+	tx.later(`SELECT id, coalesce(home, id), priority, size, queue, selector, avoid FROM lanes WHERE id = ANY($1)`, missing).
 		Query(into(&lanes))
 	if err := tx.flush(ctx); err != nil {
 		return nil, err
@@ -81,11 +82,12 @@ type newLane struct {
 	priority int32
 	selector []byte
 	shape    []byte
+	pods     []api.Pod
 }
 
 func laneOf(spec *api.Spec) (newLane, error) {
 	shape, err := json.Marshal(api.ShapeOf(spec.Pods))
-	l := newLane{queue: spec.Queue, priority: spec.Priority, selector: labelsJSON(spec.ClusterSelector), shape: shape}
+	l := newLane{queue: spec.Queue, priority: spec.Priority, selector: labelsJSON(spec.ClusterSelector), shape: shape, pods: spec.Pods}
 	l.key = sha256.Sum256(fmt.Appendf(nil, "%q %d %s %s", l.queue, l.priority, l.selector, l.shape))
 	return l, err
 }
@@ -104,9 +106,9 @@ func ensureLanes(tx *txn, lanes []newLane) {
 	keys := column(lanes, func(l newLane) []byte { return l.key[:] })
 	tx.later(`UPDATE lanes SET used_at = now() WHERE key = ANY($1) AND used_at < now() - interval '10 minutes'`, keys)
 	tx.later(`
-		INSERT INTO lanes (key, queue, priority, selector, shape)
-		SELECT key, queue, priority, selector::jsonb, shape::json
-		FROM unnest($1::bytea[], $2::text[], $3::int[], $4::text[], $5::text[]) AS new (key, queue, priority, selector, shape)
+		INSERT INTO lanes (key, queue, priority, selector, shape, size)
+		SELECT key, queue, priority, selector::jsonb, shape::json, size
+		FROM unnest($1::bytea[], $2::text[], $3::int[], $4::text[], $5::text[], $6::float8[]) AS new (key, queue, priority, selector, shape, size)
 		WHERE (SELECT id FROM lanes WHERE key = new.key) IS NULL
 		ORDER BY key
 		ON CONFLICT (key) DO NOTHING`,
@@ -114,7 +116,8 @@ func ensureLanes(tx *txn, lanes []newLane) {
 		column(lanes, func(l newLane) string { return l.queue }),
 		column(lanes, func(l newLane) int32 { return l.priority }),
 		column(lanes, func(l newLane) []byte { return l.selector }),
-		column(lanes, func(l newLane) []byte { return l.shape }))
+		column(lanes, func(l newLane) []byte { return l.shape }),
+		column(lanes, func(l newLane) float64 { return sizeOf(l.pods) }))
 }
 
 // Shapes returns the shapes of those lanes that a cluster may take from.

@@ -3,6 +3,7 @@ package queue
 import (
 	"context"
 	"fmt"
+	"math"
 	"net/http"
 	"slices"
 	"strconv"
@@ -15,10 +16,11 @@ import (
 
 // List reads a page of workloads, newest first. The options' Limit must be above zero.
 func (s *Store) List(ctx context.Context, o api.ListOptions, scope Scope) (page api.Page[api.Workload], err error) {
-	sql, args, err := listQuery(o, scope)
+	matches, args, err := matchQuery(o, scope)
 	if err != nil {
 		return page, err
 	}
+	sql := fmt.Sprintf(`SELECT %s FROM %s WHERE w.seq = ANY(ARRAY(%s)) ORDER BY w.seq DESC LIMIT @limit`, workloadColumns, workloadTables, matches)
 	// The best index depends on the values, so the statement is planned anew each time.
 	result, _ := s.users.Query(ctx, sql, pgx.QueryExecModeCacheDescribe, args)
 	var rows []workloadRow
@@ -36,9 +38,29 @@ func (s *Store) List(ctx context.Context, o api.ListOptions, scope Scope) (page 
 	return page, err
 }
 
-func listQuery(o api.ListOptions, scope Scope) (string, pgx.NamedArgs, error) {
+// matching returns all the workloads that match and are in one of the states, oldest first.
+// also is a further condition on w.
+func (s *Store) matching(ctx context.Context, f api.Filter, states []api.State, scope Scope, also string) (refs []Ref, err error) {
+	if len(f.States) > 0 {
+		states = slices.DeleteFunc(slices.Clone(states), func(state api.State) bool { return !slices.Contains(f.States, state) })
+	}
+	if f.States = states; len(states) == 0 {
+		return nil, nil
+	}
+	sql, args, err := matchQuery(api.ListOptions{Filter: f, Limit: math.MaxInt32}, scope, also)
+	if err != nil {
+		return nil, err
+	}
+	rows, _ := s.users.Query(ctx, sql, pgx.QueryExecModeCacheDescribe, args)
+	err = intoValues(&refs)(rows)
+	slices.Sort(refs)
+	return refs, err
+}
+
+// matchQuery selects the seq of matching workloads: the newest of each state, to one past the limit.
+func matchQuery(o api.ListOptions, scope Scope, also ...string) (string, pgx.NamedArgs, error) {
 	args := pgx.NamedArgs{"limit": o.Limit + 1}
-	shared := "true"
+	shared := strings.Join(append(also, "true"), " AND ")
 	where := func(condition, name string, value any) {
 		shared += " AND " + condition
 		args[name] = value
@@ -61,6 +83,9 @@ func listQuery(o api.ListOptions, scope Scope) (string, pgx.NamedArgs, error) {
 	if o.Name != "" {
 		where("w.name = @name", "name", o.Name)
 	}
+	if o.Schedule != "" {
+		where("w.schedule = @schedule", "schedule", o.Schedule)
+	}
 	if len(o.Labels) > 0 {
 		where("w.labels @> @labels", "labels", o.Labels)
 	}
@@ -71,13 +96,12 @@ func listQuery(o api.ListOptions, scope Scope) (string, pgx.NamedArgs, error) {
 		branches = append(branches, fmt.Sprintf(`(SELECT w.seq FROM %s WHERE %s AND %s ORDER BY w.seq DESC LIMIT @limit)`,
 			workloadTables, shared, branch))
 	}
-	return fmt.Sprintf(`SELECT %s FROM %s WHERE w.seq = ANY(ARRAY(%s)) ORDER BY w.seq DESC LIMIT @limit`,
-		workloadColumns, workloadTables, strings.Join(branches, " UNION ALL ")), args, nil
+	return strings.Join(branches, " UNION ALL "), args, nil
 }
 
 // stateBranches splits the filter's states and cluster into conditions that each have an index.
 func stateBranches(f api.Filter) []string {
-	if len(f.States) == 0 && f.Cluster == "" {
+	if len(f.States) == 0 && f.Cluster == "" && f.Schedule == "" {
 		return []string{"true"}
 	}
 	queued, held, ended := "w.state = 'open' AND c.workload IS NULL", "c.workload IS NOT NULL", "true"

@@ -7,15 +7,21 @@ import (
 
 // metrics count what this replica has committed.
 type metrics struct {
-	submitted *prometheus.CounterVec
-	finished  *prometheus.CounterVec
-	attempts  *prometheus.CounterVec
-	waits     *prometheus.HistogramVec
+	submitted              *prometheus.CounterVec
+	finished               *prometheus.CounterVec
+	attempts               *prometheus.CounterVec
+	waits                  *prometheus.HistogramVec
+	delivered, undelivered prometheus.Counter
 }
 
 func newMetrics(registry prometheus.Registerer) metrics {
 	with := promauto.With(registry)
+	callbacks := with.NewCounterVec(prometheus.CounterOpts{
+		Name: "towline_callbacks_total", Help: "Tries to deliver a callback.",
+	}, []string{"result"})
 	return metrics{
+		delivered:   callbacks.WithLabelValues("delivered"),
+		undelivered: callbacks.WithLabelValues("failed"),
 		submitted: with.NewCounterVec(prometheus.CounterOpts{
 			Name: "towline_workloads_submitted_total", Help: "Workloads stored.",
 		}, []string{"queue"}),

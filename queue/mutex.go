@@ -20,6 +20,7 @@ func lockMutexes(tx *txn, keys []mutexKey) {
 }
 
 // passMutexes gives each key that has no open holder to its oldest open workload, which enters its lane.
+// A delayed one joins the line only once it is due.
 func (s *Store) passMutexes(tx *txn, keys []mutexKey) {
 	if len(keys) == 0 {
 		return
@@ -31,7 +32,7 @@ func (s *Store) passMutexes(tx *txn, keys []mutexKey) {
 			FROM (SELECT DISTINCT * FROM unnest($1::text[], $2::text[])) AS k (queue, key)
 			CROSS JOIN LATERAL (SELECT ctid, holder FROM mutexes WHERE queue = k.queue AND key = k.key LIMIT 1) m
 			LEFT JOIN LATERAL (
-				SELECT seq, lane FROM workloads WHERE queue = k.queue AND mutex_key = k.key AND state = 'open'
+				SELECT seq, lane FROM workloads WHERE queue = k.queue AND mutex_key = k.key AND state = 'open' AND retry_at IS NULL
 				ORDER BY queue, mutex_key, seq LIMIT 1) heir ON true
 			WHERE (SELECT state FROM workloads WHERE seq = m.holder) IS DISTINCT FROM 'open'
 		), unused AS (

@@ -16,14 +16,15 @@ type openAttempt struct {
 }
 
 type claimRow struct {
-	Attempt    int64
-	Workload   string
-	Lane       int64
-	Header     api.Spec
-	Pods       []api.Pod
-	WhenCutOff api.CutOffMode
-	Started    bool
-	Age        time.Duration
+	Attempt     int64
+	Workload    string
+	Lane        int64
+	Header      api.Spec
+	Pods        []api.Pod
+	WhenCutOff  api.CutOffMode
+	Started     bool
+	Age         time.Duration
+	ScheduledAt *time.Time
 }
 
 // orders compares what the agent holds with what is stored, once the sync's changes are made.
@@ -37,10 +38,13 @@ func (s *Store) orders(ctx context.Context, tx *txn, c *lockedCluster, sync api.
 			Query(into(&open))
 		tx.later(`
 			SELECT c.attempt, w.id::text, c.lane, w.header, w.pods, c.when_cut_off, c.started_at IS NOT NULL,
-				greatest(now() - coalesce(c.started_at, c.claimed_at), '0')
-			FROM claims c, LATERAL (SELECT id, header, pods FROM workloads WHERE seq = c.workload LIMIT 1) w
+				greatest(now() - coalesce(c.started_at, c.claimed_at), '0'), w.scheduled_at
+			FROM claims c, LATERAL (SELECT id, header, pods, scheduled_at FROM workloads WHERE seq = c.workload LIMIT 1) w
 			WHERE c.cluster = $1 AND c.attempt NOT IN (SELECT unnest($2::bigint[]))
 			ORDER BY c.workload`, c.Name, sync.Held).Query(into(&claims))
+	}
+	if c.SharesLogs {
+		readLogRequests(tx, c.Name, &orders.Logs)
 	}
 	if err := tx.flush(ctx); err != nil {
 		return orders, err
@@ -50,6 +54,7 @@ func (s *Store) orders(ctx context.Context, tx *txn, c *lockedCluster, sync api.
 		spec.Pods, spec.WhenCutOff = row.Pods, row.WhenCutOff
 		orders.Claims = append(orders.Claims, api.Claim{
 			Attempt: row.Attempt, Workload: row.Workload, Lane: row.Lane, Spec: spec, Started: row.Started, Age: api.Duration(row.Age),
+			ScheduledAt: utc(row.ScheduledAt),
 		})
 	}
 	orders.Started, orders.Stops = reconcile(open, sync)

@@ -23,7 +23,10 @@ func (s *Store) prune(ctx context.Context) error {
 		tx.later(`
 			DELETE FROM lanes l WHERE used_at < now() - interval '2 days'
 				AND (SELECT true FROM workloads WHERE lane = l.id AND state = 'open' LIMIT 1) IS NULL
-				AND (SELECT true FROM lanes WHERE home = l.id LIMIT 1) IS NULL`)
+				AND (SELECT true FROM lanes WHERE home = l.id LIMIT 1) IS NULL
+				AND id NOT IN (SELECT lane FROM schedules)`)
+		tx.later(`DELETE FROM lane_waits WHERE noted_at < now() - interval '2 days'`)
+		tx.later(`DELETE FROM log_requests WHERE read_at < now() - $1::interval`, logReaderTimeout)
 		return nil
 	})
 	for deleted := pruneBatch; err == nil && deleted == pruneBatch; {
@@ -35,6 +38,8 @@ func (s *Store) prune(ctx context.Context) error {
 					RETURNING seq
 				), history AS (
 					DELETE FROM attempts WHERE workload = ANY(ARRAY(SELECT seq FROM old))
+				), timeline AS (
+					DELETE FROM events WHERE workload = ANY(ARRAY(SELECT seq FROM old))
 				)
 				SELECT count(*) FROM old`, s.config.Retention, pruneBatch).QueryRow(scan(&deleted))
 			return nil

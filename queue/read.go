@@ -25,6 +25,8 @@ type Ref int64
 
 const minPrefix = 4
 
+var errPruned = problem(http.StatusNotFound, "The workload has passed its retention.")
+
 var idPrefix = regexp.MustCompile(`^[0-9a-f-]{1,36}$`)
 
 // Find resolves an id, or a unique prefix of one.
@@ -74,6 +76,8 @@ type workloadRow struct {
 	SubmittedAt time.Time
 	StartedAt   *time.Time
 	EndedAt     *time.Time
+	Failures    int
+	origin
 }
 
 const (
@@ -84,15 +88,15 @@ const (
 		w.reason, w.message, coalesce(c.message, ''), coalesce(c.stop, ''), w.retry_at,
 		(SELECT holder.id::text FROM mutexes m JOIN workloads holder ON holder.seq = m.holder
 			WHERE w.state = 'open' AND m.queue = w.queue AND m.key = w.mutex_key AND m.holder <> w.seq),
-		w.submitted_at, coalesce(w.started_at, c.started_at), w.ended_at`
+		w.submitted_at, coalesce(w.started_at, c.started_at), w.ended_at, w.failures, ` + originColumns
 )
 
 // workload leaves the reason empty for one that is in its lane, since that depends on the fleet.
 func (r *workloadRow) workload() api.Workload {
-	w := api.Workload{
+	w := r.mark(api.Workload{
 		ID: r.ID, Spec: r.Header, State: r.State, Cluster: r.Cluster,
 		SubmittedAt: r.SubmittedAt.UTC(), StartedAt: utc(r.StartedAt), EndedAt: utc(r.EndedAt),
-	}
+	})
 	switch {
 	case r.State.Final():
 		w.Reason, w.Message = r.Reason, r.Message
@@ -103,6 +107,8 @@ func (r *workloadRow) workload() api.Workload {
 		if w.Message == "" {
 			w.Message = fmt.Sprintf("Cluster %s is placing its pods.", r.Cluster)
 		}
+	case r.RetryAt != nil && r.Failures == 0:
+		w.Reason, w.Message = api.ReasonDelayed, fmt.Sprintf("It may not start before %s.", utc(r.RetryAt).Format(time.RFC3339))
 	case r.RetryAt != nil:
 		w.Reason = api.ReasonBackoff
 		w.Message = fmt.Sprintf("It will be retried at %s. The last attempt ended as %s: %s", utc(r.RetryAt).Format(time.RFC3339), r.Reason, r.Message)
@@ -132,6 +138,9 @@ func (s *Store) describe(ctx context.Context, tx *txn, rows []workloadRow) ([]ap
 	if err := tx.flush(ctx); err != nil {
 		return nil, err
 	}
+	if err := s.countHeld(ctx, tx, fleet); err != nil {
+		return nil, err
+	}
 	for _, i := range inLane {
 		if l := lanes[rows[i].Lane]; l != nil {
 			workloads[i].Reason, workloads[i].Message = fleet.whyWaiting(l.route)
@@ -141,6 +150,11 @@ func (s *Store) describe(ctx context.Context, tx *txn, rows []workloadRow) ([]ap
 }
 
 func (f *fleet) whyWaiting(r route) (api.Reason, string) {
+	if q := f.queues[r.Queue]; q.Paused {
+		return api.ReasonQueuePaused, fmt.Sprintf("Queue %s is paused.", q.Name)
+	} else if f.headroom(r.Queue) == 0 {
+		return api.ReasonQueueAtLimit, fmt.Sprintf("Queue %s is at its limit of %d running workloads.", q.Name, *q.MaxRunning)
+	}
 	if len(f.takersOf(r)) > 0 {
 		if len(r.Avoid) > 0 {
 			return api.ReasonWaitingForRoom, fmt.Sprintf("Waiting for room in another cluster, as %s could not start it.", strings.Join(r.Avoid, ", "))
@@ -195,7 +209,7 @@ func (s *Store) Get(ctx context.Context, ref Ref) (workload api.Workload, err er
 			return err
 		}
 		if len(rows) == 0 {
-			return problem(http.StatusNotFound, "The workload has passed its retention.")
+			return errPruned
 		}
 		described, err := s.describe(ctx, tx, []workloadRow{rows[0].workloadRow})
 		if err != nil {

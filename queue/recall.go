@@ -4,6 +4,8 @@ import (
 	"context"
 	"slices"
 	"time"
+
+	"github.com/towline/towline/controlplane/api"
 )
 
 // patience is how long an unplaced attempt may be overtaken, and how long recalled work is
@@ -63,7 +65,10 @@ func (s *Store) recallToRoom(ctx context.Context, tx *txn) error {
 	if err := tx.flush(ctx); err != nil {
 		return err
 	}
-	s.recall(tx, fleet.recalls(unplaced, lanes))
+	if err := s.countHeld(ctx, tx, fleet); err != nil {
+		return err
+	}
+	s.recall(tx, fleet.recalls(unplaced, lanes), api.ReasonRecalled)
 	return nil
 }
 
@@ -85,7 +90,7 @@ func (f *fleet) recalls(unplaced []unplacedAttempt, lanes map[int64]*lane) (reca
 				room += p.Room[a.Lane]
 			}
 		}
-		if room > a.Depth+spokenFor[a.Lane] {
+		if room > min(a.Depth, f.headroom(lanes[a.Lane].Queue))+spokenFor[a.Lane] {
 			spokenFor[a.Lane]++
 			recalls = append(recalls, a.heldAttempt)
 		}
@@ -101,20 +106,20 @@ type heldAttempt struct {
 }
 
 // recall asks for attempts to be handed back, unless they have started since they were read.
-func (s *Store) recall(tx *txn, attempts []heldAttempt) {
+func (s *Store) recall(tx *txn, attempts []heldAttempt, reason api.Reason) {
 	if len(attempts) == 0 {
 		return
 	}
 	tx.later(`
-		UPDATE claims SET stop = 'Recalled' WHERE workload = ANY(ARRAY(
+		UPDATE claims SET stop = $3 WHERE workload = ANY(ARRAY(
 			SELECT workload FROM claims WHERE workload = ANY($1) AND attempt = ANY($2) AND started_at IS NULL AND stop IS NULL
 			FOR NO KEY UPDATE SKIP LOCKED))`,
 		column(attempts, func(a heldAttempt) int64 { return a.Workload }),
-		column(attempts, func(a heldAttempt) int64 { return a.Attempt }))
+		column(attempts, func(a heldAttempt) int64 { return a.Attempt }), reason)
 	tx.announce(s.offers)
 }
 
-// recallMisplaced recalls unstarted attempts from clusters that a change of labels or selectors has ruled out.
+// recallMisplaced recalls unstarted attempts that a pause, or a change of labels or selectors, has ruled out.
 func (s *Store) recallMisplaced(ctx context.Context, tx *txn) error {
 	var held []heldAttempt
 	fleet := s.readFleet(tx, fleetQuery{})
@@ -123,9 +128,17 @@ func (s *Store) recallMisplaced(ctx context.Context, tx *txn) error {
 		return err
 	}
 	lanes, err := s.lanes.read(ctx, tx, column(held, func(a heldAttempt) int64 { return a.Lane }))
-	s.recall(tx, slices.DeleteFunc(held, func(a heldAttempt) bool {
-		c, l := fleet.cluster(a.Cluster), lanes[a.Lane]
-		return c == nil || l == nil || fleet.allows(c, l.route)
-	}))
+	var misplaced, paused []heldAttempt
+	for _, a := range held {
+		switch c, l := fleet.cluster(a.Cluster), lanes[a.Lane]; {
+		case c == nil || l == nil:
+		case !fleet.allows(c, l.route):
+			misplaced = append(misplaced, a)
+		case fleet.queues[l.Queue].Paused:
+			paused = append(paused, a)
+		}
+	}
+	s.recall(tx, misplaced, api.ReasonRecalled)
+	s.recall(tx, paused, api.ReasonQueuePaused)
 	return err
 }

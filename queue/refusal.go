@@ -20,8 +20,8 @@ func (l *lane) avoiding(cluster string) route {
 // detour returns the lane that is like home but avoids some clusters.
 func detour(ctx context.Context, tx *txn, home int64, avoid []string) (id int64, err error) {
 	tx.later(`
-		INSERT INTO lanes (key, queue, priority, selector, shape, avoid, home)
-		SELECT sha256(key || convert_to($2::text[]::text, 'UTF8')), queue, priority, selector, shape, $2, id
+		INSERT INTO lanes (key, queue, priority, selector, shape, size, avoid, home)
+		SELECT sha256(key || convert_to($2::text[]::text, 'UTF8')), queue, priority, selector, shape, size, $2, id
 		FROM lanes WHERE id = $1
 		ON CONFLICT (key) DO UPDATE SET used_at = now()
 		RETURNING id`, home, avoid).QueryRow(scan(&id))

@@ -56,6 +56,7 @@ func (s *Store) closeAttempts(ctx context.Context, tx *txn, c *cluster, ends []a
 		return nil, err
 	}
 
+	recordReturns(tx, c.Name, closed)
 	recordAttempts(tx, c.Name, closed)
 	tx.onCommit(func() {
 		for _, a := range closed {
@@ -166,6 +167,7 @@ func (s *Store) apply(ctx context.Context, tx *txn, fates []fate) error {
 		column(fates, func(f fate) int32 { return f.Interruptions }),
 		column(fates, func(f fate) string { return string(f.reason) }),
 		column(fates, func(f fate) string { return f.message }))
+	recordSuccesses(tx, ended)
 	s.passMutexes(tx, keys)
 	if len(entering) > 0 {
 		tx.later(`
@@ -186,6 +188,9 @@ func (s *Store) apply(ctx context.Context, tx *txn, fates []fate) error {
 				s.metrics.finished.WithLabelValues(f.Queue, string(f.state)).Inc()
 			}
 		})
+	}
+	if err := s.queueCallbacks(ctx, tx, ended); err != nil {
+		return err
 	}
 	return s.scheduleRetries(ctx, tx, retries)
 }

@@ -21,8 +21,9 @@ type Stats struct {
 type QueueStats struct {
 	Depth int
 	// Unmatched is the part of Depth that no cluster would take.
-	Unmatched  int
-	OldestWait time.Duration
+	Unmatched        int
+	OldestWait       time.Duration
+	OverdueSchedules int
 }
 
 // ClusterStats is a cluster, with the scaler's view of it while it takes work.
@@ -37,11 +38,19 @@ func (s *Store) Stats(ctx context.Context) (stats Stats, err error) {
 		var backlogs []backlog
 		var clusters []clusterRow
 		var queues []string
+		var overdue []struct {
+			Queue string
+			Count int
+		}
 		fleet := s.readFleet(tx, fleetQuery{})
 		readBacklogs(tx, countedDepth, &backlogs)
 		tx.later(selectClusters).Query(into(&clusters))
-		tx.later(`SELECT queue FROM lanes UNION SELECT name FROM queues`).Query(intoValues(&queues))
+		tx.later(`SELECT queue, count(*) FROM schedules WHERE overdue_at <= now() GROUP BY queue`).Query(into(&overdue))
+		tx.later(knownQueues).Query(intoValues(&queues))
 		if err := tx.flush(ctx); err != nil {
+			return err
+		}
+		if err := s.countHeld(ctx, tx, fleet); err != nil {
 			return err
 		}
 		lanes, err := s.lanes.read(ctx, tx, column(backlogs, func(b backlog) int64 { return b.Lane }))
@@ -50,12 +59,15 @@ func (s *Store) Stats(ctx context.Context) (stats Stats, err error) {
 		for _, name := range queues {
 			stats.Queues[name] = QueueStats{}
 		}
+		for _, o := range overdue {
+			stats.Queues[o.Queue] = QueueStats{OverdueSchedules: o.Count}
+		}
 		for _, b := range backlogs {
-			if l := lanes[b.Lane]; l != nil {
+			if l := lanes[b.Lane]; l != nil && fleet.headroom(l.Queue) > 0 {
 				q := stats.Queues[l.Queue]
-				q.Depth, q.OldestWait = q.Depth+b.Depth, max(q.OldestWait, b.Waited)
+				q.Depth, q.OldestWait = min(q.Depth+b.Depth, fleet.headroom(l.Queue)), max(q.OldestWait, b.Waited)
 				if len(fleet.takersOf(l.route)) == 0 {
-					q.Unmatched += b.Depth
+					q.Unmatched = min(q.Unmatched+b.Depth, q.Depth)
 				}
 				stats.Queues[l.Queue] = q
 			}

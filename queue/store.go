@@ -4,7 +4,7 @@
 // pods may be alive. What holds is that a workload has one open attempt at most, that only the
 // cluster which holds that attempt can start or end it, and that a final state never changes.
 //
-// Rows are locked in this order: cluster, workloads (by seq), mutexes, then waiting and claims.
+// Rows are locked in this order: clusters, workloads (by seq), schedules, mutexes, waiting and claims, then queues.
 // Errors that are the caller's fault are *api.Problem.
 package queue
 
@@ -15,6 +15,7 @@ import (
 	"log/slog"
 	"net/http"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -56,6 +57,7 @@ type Store struct {
 	depths      depthGuard
 	submissions chan *submission
 	scales      scaleCache
+	lastShares  atomic.Pointer[shares]
 	offers      *topic
 	ends        *topic
 

@@ -30,8 +30,24 @@ type newWorkload struct {
 	spec         *api.Spec
 	lane         newLane
 	header, pods []byte
-	// hash is set where there is an idempotency key.
+	// key is its idempotency key, and hash is set where it has one.
+	key  string
 	hash []byte
+	origin
+}
+
+// origin says where a workload came from, if not from a submission.
+type origin struct {
+	Schedule    string
+	ScheduledAt *time.Time
+	RerunOf     string
+}
+
+const originColumns = `coalesce(w.schedule, ''), w.scheduled_at, coalesce(w.rerun_of::text, '')`
+
+func (o origin) mark(w api.Workload) api.Workload {
+	w.Schedule, w.ScheduledAt, w.RerunOf = o.Schedule, utc(o.ScheduledAt), o.RerunOf
+	return w
 }
 
 // submission is one caller's workloads, which are stored all or none.
@@ -46,14 +62,26 @@ type submission struct {
 // Submit stores specs as api.DecodeSpec returns them, all or none, and returns their workloads
 // in order, without pods. Concurrent calls share a commit.
 func (s *Store) Submit(ctx context.Context, specs []api.Spec) ([]api.Workload, error) {
-	sub := &submission{done: make(chan error, 1)}
+	workloads, err := encodeAll(specs)
+	if err != nil {
+		return nil, err
+	}
+	return s.commit(ctx, workloads)
+}
+
+func encodeAll(specs []api.Spec) (workloads []*newWorkload, err error) {
+	workloads = make([]*newWorkload, len(specs))
 	for i := range specs {
-		w, err := encode(&specs[i])
-		if err != nil {
+		if workloads[i], err = encode(&specs[i]); err != nil {
 			return nil, err
 		}
-		sub.workloads = append(sub.workloads, w)
 	}
+	return workloads, nil
+}
+
+// commit hands workloads to a committer, and waits for its answer.
+func (s *Store) commit(ctx context.Context, workloads []*newWorkload) ([]api.Workload, error) {
+	sub := &submission{workloads: workloads, done: make(chan error, 1)}
 	select {
 	case s.submissions <- sub:
 	case <-s.stopped:
@@ -71,7 +99,7 @@ func encode(spec *api.Spec) (*newWorkload, error) {
 	header, headerErr := json.Marshal(withoutPods(*spec))
 	pods, podsErr := json.Marshal(spec.Pods)
 	lane, laneErr := laneOf(spec)
-	w := &newWorkload{id: uuid.New(), spec: spec, lane: lane, header: header, pods: pods}
+	w := &newWorkload{id: uuid.New(), spec: spec, lane: lane, header: header, pods: pods, key: spec.IdempotencyKey}
 	if spec.IdempotencyKey != "" {
 		hash := sha256.Sum256(slices.Concat(header, pods))
 		w.hash = hash[:]
@@ -209,7 +237,7 @@ func (sub *submission) resolve(fresh map[uuid.UUID]inserted, originals map[uuid.
 	needed := map[string]int{}
 	for i, w := range sub.workloads {
 		if row, ok := fresh[w.id]; ok {
-			sub.stored[i] = api.Workload{ID: w.id.String(), Spec: withoutPods(*w.spec), State: api.Queued, SubmittedAt: row.SubmittedAt.UTC()}
+			sub.stored[i] = w.mark(api.Workload{ID: w.id.String(), Spec: withoutPods(*w.spec), State: api.Queued, SubmittedAt: row.SubmittedAt.UTC()})
 			needed[w.spec.Queue]++
 			continue
 		}
@@ -244,18 +272,23 @@ func insertWorkloads(ctx context.Context, tx *txn, all []*newWorkload) (rows []i
 	tx.later(`
 		WITH stored AS (
 			INSERT INTO workloads (id, lane, queue, name, labels, idempotency_key, spec_hash, mutex_key,
-				max_attempts, max_interruptions, when_cut_off, longest_run, header, pods)
+				max_attempts, max_interruptions, when_cut_off, longest_run, header, pods,
+				retry_at, start_by, schedule, scheduled_at, rerun_of)
 			SELECT id, (SELECT id FROM lanes WHERE key = new.lane), queue, nullif(name, ''), labels::jsonb,
 				nullif(idempotency_key, ''), spec_hash, nullif(mutex_key, ''),
-				max_attempts, max_interruptions, nullif(when_cut_off, ''), longest_run, header, pods
+				max_attempts, max_interruptions, nullif(when_cut_off, ''), longest_run, header, pods,
+				CASE WHEN not_before > now() THEN not_before END, greatest(now(), not_before) + nullif(start_deadline, '0'),
+				nullif(schedule, ''), scheduled_at, nullif(rerun_of, '')::uuid
 			FROM unnest($1::uuid[], $2::bytea[], $3::text[], $4::text[], $5::text[], $6::text[], $7::bytea[], $8::text[],
-					$9::int[], $10::int[], $11::text[], $12::interval[], $13::json[], $14::json[])
+					$9::int[], $10::int[], $11::text[], $12::interval[], $13::json[], $14::json[],
+					$15::timestamptz[], $16::interval[], $17::text[], $18::timestamptz[], $19::text[])
 				AS new (id, lane, queue, name, labels, idempotency_key, spec_hash, mutex_key,
-					max_attempts, max_interruptions, when_cut_off, longest_run, header, pods)
+					max_attempts, max_interruptions, when_cut_off, longest_run, header, pods,
+					not_before, start_deadline, schedule, scheduled_at, rerun_of)
 			ON CONFLICT (queue, idempotency_key) WHERE idempotency_key IS NOT NULL DO NOTHING
-			RETURNING id, seq, submitted_at, lane, mutex_key
+			RETURNING id, seq, submitted_at, lane, mutex_key, retry_at
 		), entered AS (
-			INSERT INTO waiting (lane, workload) SELECT lane, seq FROM stored WHERE mutex_key IS NULL
+			INSERT INTO waiting (lane, workload) SELECT lane, seq FROM stored WHERE mutex_key IS NULL AND retry_at IS NULL
 		)
 		SELECT id, seq, submitted_at FROM stored`,
 		column(all, func(w *newWorkload) [16]byte { return w.id }),
@@ -263,7 +296,7 @@ func insertWorkloads(ctx context.Context, tx *txn, all []*newWorkload) (rows []i
 		column(all, func(w *newWorkload) string { return w.spec.Queue }),
 		column(all, func(w *newWorkload) string { return w.spec.Name }),
 		column(all, func(w *newWorkload) []byte { return labelsJSON(w.spec.Labels) }),
-		column(all, func(w *newWorkload) string { return w.spec.IdempotencyKey }),
+		column(all, func(w *newWorkload) string { return w.key }),
 		column(all, func(w *newWorkload) []byte { return w.hash }),
 		column(all, func(w *newWorkload) string { return w.spec.MutexKey }),
 		column(all, func(w *newWorkload) int32 { return *w.spec.MaxAttempts }),
@@ -272,6 +305,11 @@ func insertWorkloads(ctx context.Context, tx *txn, all []*newWorkload) (rows []i
 		column(all, func(w *newWorkload) *time.Duration { return longestRun(w.spec) }),
 		column(all, func(w *newWorkload) []byte { return w.header }),
 		column(all, func(w *newWorkload) []byte { return w.pods }),
+		sparse(all, func(w *newWorkload) time.Time { return w.spec.NotBefore }),
+		sparse(all, func(w *newWorkload) time.Duration { return w.spec.StartDeadline.Std() }),
+		sparse(all, func(w *newWorkload) string { return w.Schedule }),
+		sparse(all, func(w *newWorkload) *time.Time { return w.ScheduledAt }),
+		sparse(all, func(w *newWorkload) string { return w.RerunOf }),
 	).Query(into(&rows))
 	err = tx.flush(ctx)
 	return rows, err
@@ -300,7 +338,7 @@ func (s *Store) originals(ctx context.Context, tx *txn, repeats []*newWorkload) 
 			WHERE w.queue = repeat.queue AND w.idempotency_key = repeat.key LIMIT 1) found`,
 		column(repeats, func(w *newWorkload) [16]byte { return w.id }),
 		column(repeats, func(w *newWorkload) string { return w.spec.Queue }),
-		column(repeats, func(w *newWorkload) string { return w.spec.IdempotencyKey }),
+		column(repeats, func(w *newWorkload) string { return w.key }),
 	).Query(into(&rows))
 	if err := tx.flush(ctx); err != nil {
 		return nil, err

@@ -19,6 +19,7 @@ type lockedCluster struct {
 	Streak       streak
 	ScaleVersion int64
 	Decision     scaler.Decision
+	SharesLogs   bool
 	Now          time.Time
 
 	// held counts its open attempts.
@@ -28,7 +29,7 @@ type lockedCluster struct {
 func lockCluster(ctx context.Context, tx *txn, name string) (*lockedCluster, error) {
 	var c lockedCluster
 	tx.later(`
-		SELECT `+clusterColumns+`, c.epoch, c.seq, c.settings, c.streak, s.version, s.decision, now()
+		SELECT `+clusterColumns+`, c.epoch, c.seq, c.settings, c.streak, s.version, s.decision, c.shares_logs, now()
 		FROM clusters c JOIN scales s ON s.cluster = c.name WHERE c.name = $1 FOR NO KEY UPDATE OF c`, name).
 		Query(func(rows pgx.Rows) (err error) {
 			c, err = pgx.CollectOneRow(rows, pgx.RowToStructByPos[lockedCluster])
@@ -49,6 +50,7 @@ func (s *Store) Sync(ctx context.Context, name string, sync api.Sync) (orders ap
 		if err := c.admit(sync); err != nil {
 			return err
 		}
+		recordWarnings(tx, name, sync.Warnings)
 		// Ends come first: they lock workloads, and they make room under max.
 		closed, err := s.closeAttempts(ctx, tx, &c.cluster, sync.Ends)
 		if err != nil {
@@ -113,11 +115,11 @@ func (s *Store) recordStarts(tx *txn, cluster string, starts []api.Start) {
 				unplaced_since = NULL, message = '', members = coalesce(c.members, s.members)
 			FROM unnest($2::bigint[], $3::json[]) AS s (attempt, members)
 			WHERE c.cluster = $1 AND c.attempt = s.attempt AND c.attempt = ANY($2) AND c.stop IS NULL
-			RETURNING c.started_at, c.entered_at
+			RETURNING c.lane, c.started_at, c.entered_at
 		), started AS (
-			SELECT now() - entered_at AS wait FROM accepted WHERE started_at = now()
+			SELECT lane, now() - entered_at AS wait FROM accepted WHERE started_at = now()
 		), tallied AS (
-			INSERT INTO tallies (kind, cluster, age, count) SELECT 'started', $1, cohort(wait), count(*) FROM started GROUP BY 3
+			INSERT INTO tallies (kind, cluster, lane, age, count) SELECT 'started', $1, lane, cohort(wait), count(*) FROM started GROUP BY 3, 4
 		)
 		SELECT wait FROM started`,
 		cluster,

@@ -34,6 +34,7 @@ func (s *Store) newTimers() (*river.Client[pgx.Tx], error) {
 		return err
 	}))
 	river.AddWorker(workers, river.WorkFunc(func(ctx context.Context, _ *river.Job[pruneJob]) error { return s.prune(ctx) }))
+	river.AddWorker(workers, river.WorkFunc(newCourier(s).deliver))
 	prune := river.NewPeriodicJob(
 		river.PeriodicInterval(min(max(s.config.Retention, time.Second), time.Minute)),
 		func() (river.JobArgs, *river.InsertOpts) { return pruneJob{}, &river.InsertOpts{MaxAttempts: 1} },
@@ -41,7 +42,7 @@ func (s *Store) newTimers() (*river.Client[pgx.Tx], error) {
 
 	return river.NewClient(riverpgxv5.New(s.agents), &river.Config{
 		Workers:      workers,
-		Queues:       map[string]river.QueueConfig{river.QueueDefault: {MaxWorkers: 4}},
+		Queues:       map[string]river.QueueConfig{river.QueueDefault: {MaxWorkers: 4}, callbackQueue: {MaxWorkers: callbackWorkers}},
 		PeriodicJobs: []*river.PeriodicJob{prune},
 		Logger:       slog.New(warnings{s.config.Logger.Handler()}),
 		// Timers need no LISTEN, and so behave the same behind a pooler.
@@ -98,9 +99,20 @@ func (s *Store) scheduleRetries(ctx context.Context, tx *txn, byDelay map[time.D
 // It is safe to repeat.
 func (s *Store) retry(ctx context.Context, workloads []int64) (early time.Duration, err error) {
 	err = transact(ctx, s.agents, func(tx *txn) error {
+		// One that has failed holds its mutex key already. One that was delayed must wait its turn.
+		var delayed []struct{ Queue, Key string }
 		tx.later(`
-			WITH due AS (UPDATE workloads SET retry_at = NULL WHERE seq = ANY($1) AND retry_at <= now() RETURNING lane, seq)
-			INSERT INTO waiting (lane, workload) SELECT lane, seq FROM due`, workloads)
+			WITH due AS (
+				UPDATE workloads SET retry_at = NULL WHERE seq = ANY($1) AND retry_at <= now()
+				RETURNING lane, seq, queue, mutex_key, mutex_key IS NULL OR failures > 0 AS free
+			), entered AS (
+				INSERT INTO waiting (lane, workload) SELECT lane, seq FROM due WHERE free
+			)
+			SELECT queue, mutex_key FROM due WHERE NOT free`, workloads).Query(into(&delayed))
+		if err := tx.flush(ctx); err != nil {
+			return err
+		}
+		s.passMutexes(tx, column(delayed, func(d struct{ Queue, Key string }) mutexKey { return mutexKey{d.Queue, d.Key} }))
 		tx.later(`SELECT coalesce(min(retry_at) - now(), '0') FROM workloads WHERE seq = ANY($1) AND retry_at > now()`, workloads).
 			QueryRow(scan(&early))
 		tx.announce(s.offers)

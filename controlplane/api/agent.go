@@ -36,7 +36,8 @@ type Offer struct {
 	Tag string `json:"tag"`
 	// Lanes are ordered by priority, then by their oldest workload.
 	Lanes []Lane `json:"lanes,omitempty"`
-	// Usage is each offered queue's share of held resources, over its weight. The lowest goes first.
+	// Usage is what each offered queue holds in this cluster, over its weight. The lowest goes first.
+	// It is left out, with every Cost, while only one queue has work waiting.
 	Usage map[string]float64 `json:"usage,omitempty"`
 	// SyncNow says that a sync would bring new orders.
 	SyncNow bool `json:"syncNow,omitempty"`

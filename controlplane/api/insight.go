@@ -57,7 +57,7 @@ const (
 	EventAttemptEnded    EventType = "attemptEnded"
 	EventCancelRequested EventType = "cancelRequested"
 	EventEnded           EventType = "ended"
-	// EventCallback is a callback's delivery, or its first failure.
+	// EventCallback is a callback's delivery, or its latest failure.
 	EventCallback EventType = "callback"
 )
 
