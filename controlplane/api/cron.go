@@ -84,6 +84,9 @@ func (c Cron) Next(t time.Time) time.Time {
 	// Each turn looks within one stretch of time whose offset from UTC is constant.
 	for within := t; ; {
 		start, end := within.In(c.zone).ZoneBounds()
+		if !end.IsZero() && !end.After(within) {
+			end = end.Add(24 * time.Hour) // past a zone's table of changes, ZoneBounds ends a leap year a day early
+		}
 		offset := c.offset(within)
 		from := t
 		if !start.IsZero() && start.After(t) {
