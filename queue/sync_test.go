@@ -124,6 +124,25 @@ func TestSecondInstallationMustWaitForTheFirstToFallSilent(t *testing.T) {
 	require.Equal(t, api.ClusterSilent, a.status().State, "a Hello renews no lease")
 }
 
+func TestSecondInstallationMustWaitForTheFirstsRunningWork(t *testing.T) {
+	t.Parallel()
+	r := setup(t)
+	a := r.join("eu-1")
+	connect := func() error {
+		_, err := r.Connect(r.ctx, a.name, api.Hello{Installation: "another"})
+		return err
+	}
+	id := r.submit(holds)
+	a.run()
+	r.pass(clusterTimeout)
+	require.ErrorContains(t, connect(), "1 workloads running")
+	r.requireIs(id, api.Running, "")
+	a.connect()
+
+	require.NoError(t, r.DeclareLost(r.ctx, a.name))
+	require.NoError(t, connect())
+}
+
 func TestStaleReportChangesNothing(t *testing.T) {
 	t.Parallel()
 	r := setup(t)
