@@ -26,14 +26,17 @@ type tally struct {
 }
 
 // observe gathers the scaler's input, and empties the tallies.
-func (s *Store) observe(ctx context.Context, tx *txn) (o scaler.Observation, err error) {
+func (s *Store) observe(ctx context.Context, tx *txn, lookahead time.Duration) (o scaler.Observation, err error) {
 	var clusters []scaledCluster
 	var backlogs []backlog
 	var tallies []tally
+	var due []dueRow
 	fleet := s.readFleet(tx, fleetQuery{})
 	tx.later(`SELECT c.name, c.settings, c.report, s.changed_at FROM clusters c JOIN scales s ON s.cluster = c.name ORDER BY c.name`).
 		Query(into(&clusters))
 	readBacklogs(tx, scaledDepth, &backlogs)
+	readDue(tx, lookahead, &due)
+	noteWaits(tx)
 	tx.later(`
 		WITH taken AS (DELETE FROM tallies RETURNING *)
 		SELECT kind, lane, cluster, age, sum(count) FROM taken GROUP BY 1, 2, 3, 4
@@ -42,6 +45,9 @@ func (s *Store) observe(ctx context.Context, tx *txn) (o scaler.Observation, err
 			cohort(now() - coalesce(started_at, entered_at)), count(*)
 		FROM claims GROUP BY 1, 3, 4`).Query(into(&tallies))
 	if err := tx.flush(ctx); err != nil {
+		return o, err
+	}
+	if err := s.countHeld(ctx, tx, fleet); err != nil {
 		return o, err
 	}
 	clusters = slices.DeleteFunc(clusters, func(c scaledCluster) bool {
@@ -66,6 +72,11 @@ func (s *Store) observe(ctx context.Context, tx *txn) (o scaler.Observation, err
 	}
 	for _, b := range backlogs {
 		demand[b.Lane] = scaler.Lane{Waiting: b.Depth, OldestWait: b.Waited}
+	}
+	for id, coming := range dueByLane(due) {
+		l := demand[id]
+		l.Due = coming
+		demand[id] = l
 	}
 	for _, t := range tallies {
 		if t.Kind == "arrived" {
@@ -135,7 +146,7 @@ func (s *Store) withTakers(ctx context.Context, tx *txn, f *fleet, demand map[in
 	ids = slices.Compact(ids)
 	lanes, err := s.lanes.read(ctx, tx, ids)
 	var served []scaler.Lane
-	names := map[string][]string{}
+	names, claimable := map[string][]string{}, map[string]int{}
 	for _, id := range ids {
 		lane := demand[id]
 		exists, isExpected := expected[id]
@@ -143,7 +154,9 @@ func (s *Store) withTakers(ctx context.Context, tx *txn, f *fleet, demand map[in
 			if _, known := names[l.routeKey]; !known {
 				names[l.routeKey] = column(f.takersOf(l.route), func(p *peer) string { return p.Name })
 			}
-			lane.Clusters = names[l.routeKey]
+			if lane.Clusters = names[l.routeKey]; len(lane.Clusters) > 0 {
+				lane = f.withinLimits(lane, l.Queue, claimable)
+			}
 		}
 		if lane.ID = id; len(lane.Clusters) > 0 || isExpected {
 			served = append(served, lane)

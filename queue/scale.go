@@ -51,7 +51,7 @@ func (s *Store) Scale(ctx context.Context, timing scaler.Timing) error {
 		} else if err != nil {
 			return err
 		}
-		observation, err := s.observe(ctx, tx)
+		observation, err := s.observe(ctx, tx, timing.Lookahead())
 		if err != nil {
 			return err
 		}

@@ -13,7 +13,7 @@ import (
 
 func (r *rig) observed() (o scaler.Observation) {
 	require.NoError(r.t, transact(r.ctx, r.agents, func(tx *txn) (err error) {
-		o, err = r.observe(r.ctx, tx)
+		o, err = r.observe(r.ctx, tx, scaler.DefaultTiming().Lookahead())
 		return err
 	}))
 	return o

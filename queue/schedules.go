@@ -161,17 +161,19 @@ func (s *Store) Schedules(ctx context.Context, queue, after string, limit int, s
 	return page, err
 }
 
-// recordSuccesses notes them on the schedules that submitted them.
+// recordSuccesses notes them on the schedules that submitted them, unless a name has passed to another queue.
 func recordSuccesses(tx *txn, ended []fate) {
-	var names []string
+	var names, queues []string
 	for _, f := range ended {
 		if f.Schedule != "" && f.state == api.Succeeded {
-			names = append(names, f.Schedule)
+			names, queues = append(names, f.Schedule), append(queues, f.Queue)
 		}
 	}
 	if len(names) > 0 {
 		tx.later(`
 			UPDATE schedules SET last_success_at = now(), overdue_at = NULL
-			WHERE name = ANY(ARRAY(SELECT name FROM schedules WHERE name = ANY($1) ORDER BY name FOR NO KEY UPDATE))`, names)
+			WHERE name = ANY(ARRAY(
+				SELECT name FROM schedules WHERE name = ANY($1) AND queue = ($2::text[])[array_position($1, name)]
+				ORDER BY name FOR NO KEY UPDATE))`, names, queues)
 	}
 }

@@ -29,8 +29,8 @@ const (
 func sizeOf(pods []api.Pod) (size float64) {
 	for i := range pods {
 		pod := &corev1.Pod{Spec: pods[i].Spec}
-		// Kubernetes takes the limit where there is no request.
-		requests := resource.PodLimits(pod, resource.PodResourcesOptions{})
+		pod.Spec.Containers, pod.Spec.InitContainers = column(pod.Spec.Containers, withRequests), column(pod.Spec.InitContainers, withRequests)
+		requests := resource.PodLimits(pod, resource.PodResourcesOptions{}) // for limits that only the pod sets
 		maps.Copy(requests, resource.PodRequests(pod, resource.PodResourcesOptions{}))
 		largest := leastPodSize
 		for name, quantity := range requests {
@@ -46,6 +46,15 @@ func sizeOf(pods []api.Pod) (size float64) {
 		size += min(largest, mostPodSize) * float64(pods[i].Count())
 	}
 	return size
+}
+
+// withRequests takes a container's limit where it has no request, as Kubernetes does.
+func withRequests(c corev1.Container) corev1.Container {
+	requests := corev1.ResourceList{}
+	maps.Copy(requests, c.Resources.Limits)
+	maps.Copy(requests, c.Resources.Requests)
+	c.Resources.Requests = requests
+	return c
 }
 
 func (f *fleet) weight(queue string) float64 {
