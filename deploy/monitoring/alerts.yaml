@@ -86,6 +86,19 @@ groups:
         labels: {severity: warning}
         annotations: {summary: "Over 10% of attempts on {{ $labels.cluster }} are interrupted."}
 
+      - alert: TowlineScheduleOverdue
+        expr: max by (namespace, queue) (towline_queue_overdue_schedules) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations: {summary: "A schedule in {{ $labels.queue }} did not succeed before its next firing."}
+
+      - alert: TowlineCallbacksFailing
+        # A callback is tried at least every 15 minutes, so the window always holds a try.
+        expr: sum by (namespace) (increase(towline_callbacks_total{result="failed"}[20m])) > 0
+        for: 30m
+        labels: {severity: warning}
+        annotations: {summary: Callbacks keep failing.}
+
   # These need only the agents' metrics, so they work in a cluster that is cut off.
   - name: towline-agent
     rules:

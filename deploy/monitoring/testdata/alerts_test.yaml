@@ -179,6 +179,34 @@ tests:
           - exp_labels: {cluster: eu, severity: warning}
             exp_annotations: {summary: "Over 10% of attempts on eu are interrupted."}
 
+  - name: TowlineScheduleOverdue
+    interval: 1m
+    input_series:
+      - {series: 'towline_queue_overdue_schedules{queue="etl",instance="a"}', values: 0x9 1x10}
+      - {series: 'towline_queue_overdue_schedules{queue="etl",instance="b"}', values: 0x9 1x10}
+      - {series: 'towline_queue_overdue_schedules{queue="recovered"}', values: 0x9 1x3 0x6}
+    alert_rule_test:
+      - {alertname: TowlineScheduleOverdue, eval_time: 14m}
+      - alertname: TowlineScheduleOverdue
+        eval_time: 16m
+        exp_alerts:
+          - exp_labels: {queue: etl, severity: warning}
+            exp_annotations: {summary: "A schedule in etl did not succeed before its next firing."}
+
+  - name: TowlineCallbacksFailing
+    interval: 1m
+    input_series:
+      - {series: 'towline_callbacks_total{namespace="down",result="failed"}', values: 0 1x14 2x14 3x14}
+      - {series: 'towline_callbacks_total{namespace="blip",result="failed"}', values: 0+1x4 5x40}
+      - {series: 'towline_callbacks_total{namespace="blip",result="delivered"}', values: 0+1x45}
+    alert_rule_test:
+      - {alertname: TowlineCallbacksFailing, eval_time: 29m}
+      - alertname: TowlineCallbacksFailing
+        eval_time: 40m
+        exp_alerts:
+          - exp_labels: {namespace: down, severity: warning}
+            exp_annotations: {summary: "Callbacks keep failing."}
+
   - name: TowlineAgentWithoutLeader
     interval: 1m
     input_series:
