@@ -49,3 +49,9 @@ func wireSettings(s scaler.Settings) api.ScalerSettings {
 		Cooldown: (*api.Duration)(&s.Cooldown), StableWindow: (*api.Duration)(&s.StableWindow), PanicWindow: (*api.Duration)(&s.PanicWindow),
 	}
 }
+
+// CompleteScaler returns the settings that a new cluster would get from given, if they are valid.
+func CompleteScaler(given api.ScalerSettings) (api.ScalerSettings, error) {
+	s, err := overlay(scaler.DefaultSettings(), given)
+	return wireSettings(s), err
+}
