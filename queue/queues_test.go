@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -176,16 +177,20 @@ func TestAClaimThatRacesAQueuesNewSelectorNeverStarts(t *testing.T) {
 	// This stalls the sync after it has read the queue's rules, and before it has claimed.
 	stall, err := r.agents.Begin(r.ctx)
 	require.NoError(t, err)
+	var racers sync.WaitGroup
+	release := sync.OnceFunc(func() {
+		assert.NoError(t, stall.Rollback(r.ctx))
+		racers.Wait()
+	})
+	defer release()
 	_, err = stall.Exec(r.ctx, `LOCK TABLE waiting`)
 	require.NoError(t, err)
 	var claims []api.Claim
-	var racers sync.WaitGroup
 	racers.Go(func() { claims = a.sync(request).Claims })
 	r.awaitLockWaits(1)
 	racers.Go(func() { r.setQueue("default", api.QueueSettings{ClusterSelector: region("eu")}) })
 	r.awaitLockWaits(2)
-	require.NoError(t, stall.Rollback(r.ctx))
-	racers.Wait()
+	release()
 
 	require.Len(t, claims, 1)
 	require.Empty(t, a.start(claims...).Started)
