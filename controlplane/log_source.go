@@ -63,6 +63,10 @@ func chooseMember(pods []api.Pod, reported []api.Member, name string) (*api.Pod,
 	if name == "" {
 		name = pods[0].Name
 		failed := slices.DeleteFunc(slices.Clone(reported), func(m api.Member) bool { return m.ExitCode == nil || *m.ExitCode == 0 })
+		// Times are whole seconds, so a peer that was stopped can tie with the culprit. Only that has a tail.
+		if at := slices.IndexFunc(reported, func(m api.Member) bool { return m.LogTail != "" }); at >= 0 {
+			failed = reported[at : at+1]
+		}
 		if len(failed) > 0 {
 			first := slices.MinFunc(failed, func(a, b api.Member) int { return a.EndedAt.Compare(b.EndedAt) })
 			name = fmt.Sprintf("%s[%d]", first.Name, first.Index)

@@ -114,7 +114,10 @@ func TestAFailedMembersTailOutlivesItsPodAndItsCluster(t *testing.T) {
 	requireStatus(t, 409, errOf(r.Logs(t.Context(), w.ID, api.LogOptions{})), "--share-logs")
 	a.shareLogs("eu-1")
 	end := ending(c, api.OutcomeFailed, api.ReasonMemberFailed)
-	end.Ends[0].Members = []api.Member{{Name: "main", Pod: "p0"}, {Name: "main", Index: 1, Pod: "p1", ExitCode: new(int32(1)), LogTail: "reading\npanic\n"}}
+	end.Ends[0].Members = []api.Member{
+		{Name: "main", Pod: "p0", ExitCode: new(int32(143))}, // stopped in the same second
+		{Name: "main", Index: 1, Pod: "p1", ExitCode: new(int32(1)), LogTail: "reading\npanic\n"},
+	}
 	a.sync(end)
 
 	opened := r.openLog(w.ID, api.LogOptions{})
