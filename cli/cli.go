@@ -12,13 +12,20 @@ import (
 
 // Commands are the client commands, for embedding in a program's own.
 type Commands struct {
-	Submit  Submit          `cmd:"" group:"Workloads:" help:"Submit the workloads, Pods or Jobs in files, and print their ids."`
-	Get     Get             `cmd:"" group:"Workloads:" help:"Show workloads, with their attempts."`
-	List    List            `cmd:"" group:"Workloads:" aliases:"ls" help:"List workloads, newest first."`
-	Wait    Wait            `cmd:"" group:"Workloads:" help:"Wait for workloads to end. Exits 0 if all succeeded, 3 if one failed, 4 if one was cancelled, 5 at --timeout."`
-	Cancel  Cancel          `cmd:"" group:"Workloads:" help:"Stop workloads for good."`
-	Cluster ClusterCommands `cmd:"" group:"Administration:" help:"Register, inspect and drain clusters."`
-	Token   TokenCommands   `cmd:"" group:"Administration:" help:"Make and revoke tokens."`
+	Submit   Submit           `cmd:"" group:"Workloads:" help:"Submit the workloads, Pods or Jobs in files, and print their ids."`
+	Get      Get              `cmd:"" group:"Workloads:" aliases:"describe" help:"Show workloads, with their attempts."`
+	List     List             `cmd:"" group:"Workloads:" aliases:"ls" help:"List workloads, newest first."`
+	Wait     Wait             `cmd:"" group:"Workloads:" help:"Wait for workloads to end. Exits 0 if all succeeded, 3 if one failed, 4 if one was cancelled, 5 at --timeout."`
+	Why      Why              `cmd:"" group:"Workloads:" help:"Say why a workload waits, cluster by cluster."`
+	Logs     Logs             `cmd:"" group:"Workloads:" help:"Print a member's log."`
+	Timeline Timeline         `cmd:"" group:"Workloads:" aliases:"events" help:"Show what has happened to a workload."`
+	Cancel   Cancel           `cmd:"" group:"Workloads:" help:"Stop workloads for good, by id or by filter."`
+	Rerun    Rerun            `cmd:"" group:"Workloads:" help:"Submit finished workloads again, by id or by filter."`
+	Apply    Apply            `cmd:"" group:"Administration:" help:"Set clusters, queues and schedules from files. Safe to repeat."`
+	Queue    QueueCommands    `cmd:"" group:"Administration:" help:"Inspect, limit and pause queues."`
+	Schedule ScheduleCommands `cmd:"" group:"Administration:" help:"Run workloads at set times."`
+	Cluster  ClusterCommands  `cmd:"" group:"Administration:" help:"Register, inspect and drain clusters."`
+	Token    TokenCommands    `cmd:"" group:"Administration:" help:"Make and revoke tokens."`
 }
 
 // Terminal is a command's standard streams.

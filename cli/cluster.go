@@ -13,29 +13,21 @@ import (
 
 // ClusterCommands is `towline cluster`.
 type ClusterCommands struct {
-	Create ClusterCreate `cmd:"" help:"Register a cluster, and print its agent token."`
-	List   ClusterList   `cmd:"" aliases:"ls" help:"List clusters."`
-	Get    ClusterGet    `cmd:"" help:"Show a cluster."`
-	Update ClusterUpdate `cmd:"" help:"Change a cluster's labels, queues or scaler settings."`
-	Drain  ClusterDrain  `cmd:"" help:"Stop a cluster from taking work, and let what runs there end."`
-	Resume ClusterResume `cmd:"" help:"Let a drained, suspended or lost cluster take work again."`
-	Lost   ClusterLost   `cmd:"" help:"Move all of a cluster's work now. Pods that still run there can overlap their retries."`
-	Delete ClusterDelete `cmd:"" help:"Remove a cluster that holds no work, and its tokens."`
+	Create    ClusterCreate    `cmd:"" help:"Register a cluster, and print its agent token."`
+	List      ClusterList      `cmd:"" aliases:"ls" help:"List clusters."`
+	Get       ClusterGet       `cmd:"" help:"Show a cluster."`
+	Decisions ClusterDecisions `cmd:"" help:"Show how the scaler has sized a cluster and why, newest first."`
+	Update    ClusterUpdate    `cmd:"" help:"Change a cluster's labels, queues or scaler settings."`
+	Drain     ClusterDrain     `cmd:"" help:"Stop a cluster from taking work, and let what runs there end."`
+	Resume    ClusterResume    `cmd:"" help:"Let a drained, suspended or lost cluster take work again."`
+	Lost      ClusterLost      `cmd:"" help:"Move all of a cluster's work now. Pods that still run there can overlap their retries."`
+	Delete    ClusterDelete    `cmd:"" help:"Remove a cluster that holds no work, and its tokens."`
 }
 
 // ClusterName is the argument and flags of a command about one cluster.
 type ClusterName struct {
-	Name string `arg:"" help:"The cluster's name."`
+	Name string `arg:"" predictor:"cluster" help:"The cluster's name."`
 	Common
-}
-
-// change makes one call about the cluster, and prints the cluster as it then is.
-func (c ClusterName) change(ctx context.Context, s *session, call func(context.Context, string) (api.Cluster, error)) error {
-	cluster, err := ask(ctx, s, call, c.Name)
-	if err != nil {
-		return adviseIfMissing(err, "cluster list")
-	}
-	return clusterView.print(s.printer, cluster)
 }
 
 // ScalerFlags has the fields of api.ScalerSettings, and converts to it.
@@ -85,14 +77,21 @@ type ClusterGet struct{ ClusterName }
 
 func (c *ClusterGet) Run(ctx context.Context, t *Terminal) error {
 	return c.run(t, func(s *session) error {
-		if s.format != formatTable {
-			return c.change(ctx, s, s.client.GetCluster)
-		}
-		cluster, err := ask(ctx, s, s.client.GetCluster, c.Name)
-		if err != nil {
-			return adviseIfMissing(err, "cluster list")
-		}
-		return s.describeCluster(cluster)
+		return describeOne(ctx, s, clusterView, s.client.GetCluster, c.Name, s.describeCluster)
+	})
+}
+
+// ClusterDecisions is `towline cluster decisions`.
+type ClusterDecisions struct {
+	Limit int `default:"20" help:"Most decisions to show, up to 1000."`
+	ClusterName
+}
+
+func (c *ClusterDecisions) Run(ctx context.Context, t *Terminal) error {
+	return c.run(t, func(s *session) error {
+		return printAll(ctx, s, decisionView, func(ctx context.Context) ([]api.ScalerDecision, error) {
+			return s.client.ScalerDecisions(ctx, c.Name, c.Limit)
+		})
 	})
 }
 
@@ -124,9 +123,9 @@ func (c *ClusterUpdate) Run(ctx context.Context, t *Terminal) error {
 		return exit(ExitUsage, "nothing to change: see `towline cluster update --help`")
 	}
 	return c.run(t, func(s *session) error {
-		return c.change(ctx, s, func(ctx context.Context, name string) (api.Cluster, error) {
+		return printOne(ctx, s, clusterView, func(ctx context.Context, name string) (api.Cluster, error) {
 			return s.client.UpdateCluster(ctx, name, update)
-		})
+		}, c.Name)
 	})
 }
 
@@ -178,14 +177,14 @@ func (c *ClusterDrain) await(ctx context.Context, s *session, cluster api.Cluste
 type ClusterResume struct{ ClusterName }
 
 func (c *ClusterResume) Run(ctx context.Context, t *Terminal) error {
-	return c.run(t, func(s *session) error { return c.change(ctx, s, s.client.ResumeCluster) })
+	return c.run(t, func(s *session) error { return printOne(ctx, s, clusterView, s.client.ResumeCluster, c.Name) })
 }
 
 // ClusterLost is `towline cluster lost`.
 type ClusterLost struct{ ClusterName }
 
 func (c *ClusterLost) Run(ctx context.Context, t *Terminal) error {
-	return c.run(t, func(s *session) error { return c.change(ctx, s, s.client.DeclareClusterLost) })
+	return c.run(t, func(s *session) error { return printOne(ctx, s, clusterView, s.client.DeclareClusterLost, c.Name) })
 }
 
 // ClusterDelete is `towline cluster delete`.

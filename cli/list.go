@@ -10,16 +10,22 @@ import (
 	"github.com/towline/towline/controlplane/api"
 )
 
+// Filter has the fields of api.Filter, and converts to it.
+type Filter struct {
+	States   []api.State       `name:"state" enum:"queued,claimed,running,succeeded,failed,cancelled" placeholder:"STATE" help:"Only these states: queued, claimed, running, succeeded, failed or cancelled."`
+	Queue    string            `placeholder:"NAME" predictor:"queue" help:"Only this queue."`
+	Cluster  string            `placeholder:"NAME" predictor:"cluster" help:"Only this cluster."`
+	Name     string            `placeholder:"NAME" help:"Only this name."`
+	Schedule string            `placeholder:"NAME" predictor:"schedule" help:"Only those that this schedule submitted."`
+	Labels   map[string]string `name:"selector" short:"l" mapsep:"," placeholder:"KEY=VALUE" help:"Only workloads with these labels."`
+}
+
 // List is `towline list`.
 type List struct {
-	State    []api.State       `enum:"queued,claimed,running,succeeded,failed,cancelled" placeholder:"STATE" help:"Only these states: queued, claimed, running, succeeded, failed or cancelled."`
-	Queue    string            `placeholder:"NAME" help:"Only this queue."`
-	Cluster  string            `placeholder:"NAME" help:"Only this cluster."`
-	Name     string            `placeholder:"NAME" help:"Only this name."`
-	Selector map[string]string `short:"l" mapsep:"," placeholder:"KEY=VALUE" help:"Only workloads with these labels."`
-	Limit    uint              `default:"100" help:"Most workloads to show; 0 for all."`
-	Cursor   string            `placeholder:"NEXT" help:"Go on from the 'next' of an earlier JSON or YAML list."`
-	Watch    bool              `short:"w" help:"Keep printing the newest --limit workloads as they change."`
+	Filter Filter `embed:"" group:"Filter:"`
+	Limit  uint   `default:"100" help:"Most workloads to show; 0 for all."`
+	Cursor string `placeholder:"NEXT" help:"Go on from the 'next' of an earlier JSON or YAML list."`
+	Watch  bool   `short:"w" help:"Keep printing the newest --limit workloads as they change."`
 	Common
 }
 
@@ -48,14 +54,13 @@ func (c *List) Run(ctx context.Context, t *Terminal) error {
 
 // read joins pages up to the limit.
 func (c *List) read(fetch func(api.ListOptions) (workloadPage, error)) (workloadPage, error) {
-	filter := api.Filter{States: c.State, Queue: c.Queue, Cluster: c.Cluster, Name: c.Name, Labels: c.Selector}
 	list := workloadPage{Next: c.Cursor}
 	for {
 		size := uint(pageSize)
 		if c.Limit > 0 {
 			size = min(size, c.Limit-uint(len(list.Items)))
 		}
-		page, err := fetch(api.ListOptions{Filter: filter, Limit: int(size), Cursor: list.Next})
+		page, err := fetch(api.ListOptions{Filter: api.Filter(c.Filter), Limit: int(size), Cursor: list.Next})
 		list = workloadPage{Items: append(list.Items, page.Items...), Next: page.Next}
 		if err != nil || list.Next == "" || c.Limit > 0 && uint(len(list.Items)) >= c.Limit {
 			return list, err

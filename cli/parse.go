@@ -3,12 +3,10 @@ package cli
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/alecthomas/kong"
-	"github.com/posener/complete"
 	"github.com/willabides/kongplete"
 )
 
@@ -22,7 +20,7 @@ func Main(ctx context.Context, grammar any, args []string, t *Terminal, options 
 		kong.Bind(t),
 		kong.BindFor(ctx),
 	)...)
-	kongplete.Complete(parser, kongplete.WithPredictor("file", complete.PredictFiles("*")))
+	kongplete.Complete(parser, kongplete.WithPredictors(predictors(ctx)))
 	command, err := parser.Parse(arrange(args))
 	if failure, ok := errors.AsType[*kong.ParseError](err); ok {
 		path := ""
@@ -68,22 +66,10 @@ func arrange(args []string) []string {
 	if lead >= len(args) {
 		return args
 	}
-	return slices.Concat(args[lead:], args[:lead])
-}
-
-// Completion is `towline completion`.
-type Completion struct {
-	Shell string `arg:"" enum:"bash,zsh,fish" help:"One of bash, zsh and fish."`
-}
-
-// The shell asks towline itself, which answers when it finds COMP_LINE set.
-var completionScripts = map[string]string{
-	"bash": "complete -o default -C towline towline",
-	"zsh":  "autoload -U +X compinit bashcompinit\n(( $+functions[compdef] )) || compinit\nbashcompinit\ncomplete -o default -C towline towline",
-	"fish": "complete -f -c towline -a '(env COMP_LINE=(commandline -cp) towline)'",
-}
-
-func (c *Completion) Run(t *Terminal) error {
-	_, err := fmt.Fprintln(t.Out, completionScripts[c.Shell])
-	return err
+	// They go before any other flag, so that the last of two still wins.
+	command := lead
+	for command < len(args) && !strings.HasPrefix(args[command], "-") {
+		command++
+	}
+	return slices.Concat(args[lead:command], args[:lead], args[command:])
 }

@@ -28,6 +28,8 @@ func (p printer) forPrograms() bool { return p.format == formatJSON || p.format 
 type view[T any] struct {
 	header []string
 	row    func(T) []string
+	// list is the command that lists them.
+	list string
 }
 
 // printPage prints a list in any format.

@@ -7,9 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"strconv"
 	"strings"
-	"time"
 
 	"github.com/towline/towline/cli/manifest"
 	"github.com/towline/towline/controlplane/api"
@@ -18,11 +16,10 @@ import (
 // Submit is `towline submit`.
 type Submit struct {
 	Filename        []string          `short:"f" required:"" sep:"none" placeholder:"FILE" predictor:"file" help:"A YAML or JSON file, a folder of them, or - for standard input. May be repeated."`
-	Queue           string            `placeholder:"NAME" help:"The queue, for documents that name none."`
+	Queue           string            `placeholder:"NAME" predictor:"queue" help:"The queue, for documents that name none."`
 	ClusterSelector map[string]string `mapsep:"," placeholder:"KEY=VALUE" help:"Add to every document's clusterSelector."`
-	DryRun          bool              `help:"Check the files and submit nothing. Needs no control plane."`
-	Wait            bool              `help:"Wait for the workloads to end, and exit as 'towline wait' does."`
-	Timeout         time.Duration     `placeholder:"DURATION" help:"With --wait, give up after this long. The workloads go on."`
+	DryRun          DryRun            `help:"Check the files and submit nothing. With --dry-run=server, the control plane checks them too and says what each would wait for."`
+	Waiting
 	Common
 }
 
@@ -34,37 +31,27 @@ const (
 )
 
 func (c *Submit) Run(ctx context.Context, t *Terminal) error {
-	workloads, err := c.read(t)
+	workloads, err := readWorkloads(t, c.Filename, "nothing was submitted", func(spec *api.Spec) error {
+		return completeSpec(spec, c.Queue, c.ClusterSelector)
+	})
 	if err != nil {
 		return err
 	}
-	if c.DryRun {
-		return c.printDryRun(c.printer(t), workloads)
+	if c.DryRun != "" && c.DryRun != dryRunServer {
+		return printDryRun(c.printer(t), workloads)
 	}
 	return c.run(t, func(s *session) error {
+		if c.DryRun == dryRunServer {
+			return s.rehearse(ctx, workloads)
+		}
 		stored, err := s.submitAll(ctx, workloads)
-		switch {
-		case len(stored) == 0:
-			return err
-		case !s.forPrograms():
-			err = cmp.Or(err, workloadView.print(printer{t, formatID}, stored...))
-		case err != nil || !c.Wait:
-			err = cmp.Or(err, s.printWorkloads(stored, len(workloads)))
-		}
-		if err != nil || !c.Wait {
-			return err
-		}
-		err = s.awaitAll(ctx, stored, c.Timeout)
-		if s.forPrograms() {
-			return cmp.Or(s.printWorkloads(stored, len(workloads)), err)
-		}
-		return err
+		return c.report(ctx, s, stored, len(workloads), err)
 	})
 }
 
-// read returns valid workloads, or the faults of every bad one.
-func (c *Submit) read(t *Terminal) ([]manifest.Workload, error) {
-	documents, err := manifest.Read(c.Filename, t.In)
+// readWorkloads returns workloads that complete accepts, or the outcome with the faults of every bad one.
+func readWorkloads(t *Terminal, paths []string, outcome string, complete func(*api.Spec) error) ([]manifest.Workload, error) {
+	documents, err := manifest.Read(paths, t.In)
 	if err != nil {
 		return nil, err
 	}
@@ -74,7 +61,7 @@ func (c *Submit) read(t *Terminal) ([]manifest.Workload, error) {
 	for i := 0; i < len(documents) && len(faults) < maxComplaints; i++ {
 		w, err := documents[i].Workload()
 		if err == nil {
-			err = w.Explain(c.complete(&w.Spec))
+			err = w.Explain(complete(&w.Spec))
 		}
 		if err != nil {
 			faults = append(faults, err)
@@ -82,25 +69,33 @@ func (c *Submit) read(t *Terminal) ([]manifest.Workload, error) {
 		workloads[i], notes = w, append(notes, w.Notes...)
 	}
 	if len(faults) > 0 {
-		return nil, fmt.Errorf("nothing was submitted; correct this and try again:\n%w", errors.Join(faults...))
+		return nil, refuse(outcome, faults)
 	}
+	t.sayNotes(notes)
+	return workloads, nil
+}
+
+func refuse(outcome string, faults []error) error {
+	return fmt.Errorf("%s; correct this and try again:\n%w", outcome, errors.Join(faults...))
+}
+
+func (t *Terminal) sayNotes(notes []string) {
 	for _, note := range notes[:min(len(notes), maxComplaints)] {
 		t.say("Note: %s", note)
 	}
 	if len(notes) > maxComplaints {
 		t.say("And %d more notes.", len(notes)-maxComplaints)
 	}
-	return workloads, nil
 }
 
-// complete applies the flags and the defaults, and validates. A flag never overrules a document.
-func (c *Submit) complete(spec *api.Spec) error {
-	if c.Queue != "" && spec.Queue != "" && spec.Queue != c.Queue {
-		return fmt.Errorf("its queue is %q, but --queue or TOWLINE_QUEUE says %q", spec.Queue, c.Queue)
+// completeSpec applies the flags and the defaults, and validates. A flag never overrules a document.
+func completeSpec(spec *api.Spec, queue string, clusterSelector map[string]string) error {
+	if queue != "" && spec.Queue != "" && spec.Queue != queue {
+		return fmt.Errorf("its queue is %q, but --queue or TOWLINE_QUEUE says %q", spec.Queue, queue)
 	}
-	spec.Queue = cmp.Or(spec.Queue, c.Queue)
-	if len(c.ClusterSelector) > 0 {
-		selector := maps.Clone(c.ClusterSelector)
+	spec.Queue = cmp.Or(spec.Queue, queue)
+	if len(clusterSelector) > 0 {
+		selector := maps.Clone(clusterSelector)
 		for key, own := range spec.ClusterSelector {
 			if given, ok := selector[key]; ok && given != own {
 				return fmt.Errorf("its clusterSelector has %s=%s, but --cluster-selector says %s=%s", key, own, key, given)
@@ -111,23 +106,6 @@ func (c *Submit) complete(spec *api.Spec) error {
 	}
 	spec.SetDefaults()
 	return spec.Validate()
-}
-
-func (c *Submit) printDryRun(p printer, workloads []manifest.Workload) error {
-	defer p.say("Valid, and not submitted (dry run).")
-	if p.format == formatID {
-		return nil
-	}
-	return view[api.Spec]{
-		header: []string{"QUEUE", "PODS", "NAME"},
-		row: func(spec api.Spec) []string {
-			members := 0
-			for _, pod := range spec.Pods {
-				members += pod.Count()
-			}
-			return []string{spec.Queue, strconv.Itoa(members), spec.Name}
-		},
-	}.print(p, specsOf(workloads)...)
 }
 
 func specsOf(workloads []manifest.Workload) []api.Spec {

@@ -14,6 +14,14 @@ type TokenCommands struct {
 	Revoke TokenRevoke `cmd:"" help:"Revoke a token."`
 }
 
+var tokenView = view[api.Token]{
+	list:   "token list",
+	header: []string{"ID", "ROLE", "QUEUES", "CLUSTER", "AGE", "NAME"},
+	row: func(t api.Token) []string {
+		return []string{t.ID, string(t.Role), strings.Join(t.Queues, ","), t.Cluster, age(t.CreatedAt), t.Name}
+	},
+}
+
 // TokenCreate is `towline token create`.
 type TokenCreate struct {
 	Role    api.Role `required:"" enum:"admin,submitter,viewer,agent" placeholder:"ROLE" help:"One of admin, submitter, viewer and agent."`

@@ -12,7 +12,7 @@ import (
 
 // Wait is `towline wait`.
 type Wait struct {
-	IDs     []string      `arg:"" name:"id" help:"A workload's id, or a unique prefix of it."`
+	IDs     []string      `arg:"" name:"id" predictor:"workload" help:"A workload's id, or a unique prefix of it."`
 	Timeout time.Duration `placeholder:"DURATION" help:"Give up after this long. The workloads go on."`
 	Common
 }
@@ -35,6 +35,27 @@ func (c *Wait) Run(ctx context.Context, t *Terminal) error {
 		err := s.awaitAll(ctx, workloads, 0)
 		return cmp.Or(workloadView.print(s.printer, workloads...), err)
 	})
+}
+
+// Waiting holds the flags of a command that makes workloads, and may wait for them.
+type Waiting struct {
+	Wait    bool          `help:"Wait for the workloads to end, and exit as 'towline wait' does."`
+	Timeout time.Duration `placeholder:"DURATION" help:"With --wait, give up after this long. The workloads go on."`
+}
+
+// report prints what was stored of so many workloads, and waits for them unless storing ended in err.
+// People get the ids at once. Programs get one document, and so only after any wait.
+func (c Waiting) report(ctx context.Context, s *session, stored []api.Workload, requested int, err error) error {
+	if len(stored) > 0 && !s.forPrograms() {
+		err = cmp.Or(err, workloadView.print(printer{s.Terminal, formatID}, stored...))
+	}
+	if err == nil && c.Wait {
+		err = s.awaitAll(ctx, stored, c.Timeout)
+	}
+	if s.forPrograms() {
+		return cmp.Or(s.printWorkloads(stored, requested), err)
+	}
+	return err
 }
 
 // awaitAll brings workloads up to their final states, and fails unless all succeeded.

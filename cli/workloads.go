@@ -11,7 +11,7 @@ import (
 
 // Get is `towline get`.
 type Get struct {
-	IDs []string `arg:"" name:"id" help:"A workload's id, or a unique prefix of it."`
+	IDs []string `arg:"" name:"id" predictor:"workload" help:"A workload's id, or a unique prefix of it."`
 	Common
 }
 
@@ -26,27 +26,6 @@ func (c *Get) Run(ctx context.Context, t *Terminal) error {
 				fmt.Fprintln(s.Out)
 			}
 			err = cmp.Or(s.describeWorkload(w), err)
-		}
-		return err
-	})
-}
-
-// Cancel is `towline cancel`.
-type Cancel struct {
-	IDs []string `arg:"" name:"id" help:"A workload's id, or a unique prefix of it."`
-	Common
-}
-
-func (c *Cancel) Run(ctx context.Context, t *Terminal) error {
-	return c.run(t, func(s *session) error {
-		workloads, err := s.forEach(ctx, s.client.Cancel, c.IDs)
-		err = cmp.Or(s.printWorkloads(workloads, len(c.IDs)), err)
-		for _, w := range workloads {
-			if !w.State.Final() {
-				s.say("%s ends once its containers have stopped; `towline wait` waits for that.", w.ID)
-			} else if w.State != api.Cancelled {
-				s.say("%s had already %s.", w.ID, w.State)
-			}
 		}
 		return err
 	})

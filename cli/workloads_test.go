@@ -104,7 +104,7 @@ func TestFailureIsExplainedAndItsTextStaysText(t *testing.T) {
 	b.startOne().end(api.Verdict{Outcome: api.OutcomeFailed, Reason: api.ReasonMemberFailed, Message: hostile}, member)
 
 	described := b.ok("get", id)
-	require.Regexp(t, `a/0 .* 7 .* boom\\x1b\[2J\\r`, described)
+	require.Regexp(t, `\na .* 7 .* boom\\x1b\[2J\\r`, described)
 	require.NotContains(t, described, "\nFORGED")
 	asJSON := b.ok("get", id, "-o", "json")
 	require.Equal(t, member.Message, decode[api.Workload](t, asJSON).Attempts[0].Members[0].Message)

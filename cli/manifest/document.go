@@ -38,21 +38,30 @@ type Workload struct {
 // Workload reads the document as a workload, a Pod or a Job.
 func (d Document) Workload() (Workload, error) {
 	w := Workload{Document: d}
-	var head struct{ Kind string }
-	_ = json.Unmarshal(d.json, &head) // the strict reading below explains any fault
 	var err error
-	switch head.Kind {
+	switch d.kind() {
 	case "":
 		err = api.DecodeStrict(d.json, &w.Spec)
 	case "Pod":
 		err = w.fromPod()
 	case "Job":
 		err = w.fromJob()
+	case KindCluster, KindQueue, KindSchedule:
+		err = refusal("kind", "is for `towline apply`, and not for `towline submit`")
 	default:
 		err = refusal("kind", "must be Pod or Job; a Towline workload has no kind")
 	}
-	return w, Workload{Document: d}.Explain(err)
+	return w, d.Explain(err)
 }
+
+func (d Document) kind() string {
+	var head struct{ Kind string }
+	_ = json.Unmarshal(d.json, &head) // the strict reading that follows explains any fault
+	return head.Kind
+}
+
+// Explain puts the file, line and document in front of each complaint about the document.
+func (d Document) Explain(err error) error { return Workload{Document: d}.Explain(err) }
 
 // Explain puts the file, line and document in front of each complaint about the workload's spec.
 func (w Workload) Explain(err error) error {

@@ -1,5 +1,5 @@
-// Package manifest reads workloads from files: YAML or JSON, one document or many, in Towline's
-// own form or as Kubernetes Pods and Jobs.
+// Package manifest reads YAML or JSON files of one document or many: workloads, in Towline's own
+// form or as Kubernetes Pods and Jobs, and clusters, queues and schedules.
 package manifest
 
 import (
