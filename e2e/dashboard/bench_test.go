@@ -52,6 +52,7 @@ func BenchmarkMillionWorkloads(b *testing.B) {
 	for _, page := range []struct{ name, route, drawn string }{
 		{"overview", "clusters", "tbody"},
 		{"queues", "queues", "tbody"},
+		{"schedules", "schedules", ".empty"},
 		{"newest", "workloads", "tbody"},
 		{"deep", "workloads?cursor=1000", "tbody"},
 		{"failed", "workloads?state=failed&queue=queue-3&cluster=c2", "tbody"},

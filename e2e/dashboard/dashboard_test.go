@@ -28,14 +28,17 @@ func TestDashboard(t *testing.T) {
 	// This one breaks the link that the rest use, so it runs before them.
 	t.Run("outage", func(t *testing.T) { saysSoWhileTheServerIsAway(newWorld(t, r, browser, "outage")) })
 	for name, test := range map[string]func(world){
-		"login":    signsInAndOutOfEveryWindow,
-		"revoked":  endsWithItsToken,
-		"roles":    offersOnlyWhatTheRoleAllows,
-		"overview": showsClustersAndCharts,
-		"filters":  keepsFiltersAndPagesInTheURL,
-		"updates":  updatesWithoutDisturbingTheReader,
-		"cancel":   cancelsFromTheKeyboard,
-		"hostile":  keepsUsersTextAsText,
+		"login":     signsInAndOutOfEveryWindow,
+		"revoked":   endsWithItsToken,
+		"roles":     offersOnlyWhatTheRoleAllows,
+		"overview":  showsClustersAndCharts,
+		"filters":   keepsFiltersAndPagesInTheURL,
+		"updates":   updatesWithoutDisturbingTheReader,
+		"cancel":    cancelsFromTheKeyboard,
+		"waiting":   explainsAWaitInAPausedQueue,
+		"logs":      followsAMembersLog,
+		"schedules": showsSchedules,
+		"hostile":   keepsUsersTextAsText,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

@@ -82,7 +82,7 @@ func cancelsFromTheKeyboard(w world) {
 	w.await("dialog :focus", "Keep it")
 	w.do(chromedp.KeyEvent("\t\r"))
 	w.await(".title", "cancelled")
-	require.Contains(w.t, w.AwaitState(id, api.Cancelled).Message, "on-call")
+	w.await(".timeline", "on-call")
 	require.Zero(w.t, w.count("button.danger"))
 }
 
@@ -106,8 +106,19 @@ func keepsUsersTextAsText(w world) {
 	w.click("tbody a")
 	w.await("h1", name)
 	w.await(".attempt td.prose", markup)
-	w.await(".attempt pre", markup+"WWW")
+	w.await(".log pre", markup+"WWW")
+	w.await(".timeline", "Ended")
 	w.await(`[data-key="Mutex key"]`, markup)
+	requireHarmless()
+
+	token, err := w.CreateToken(w.t.Context(), api.NewToken{Name: markup, Role: api.RoleAdmin})
+	require.NoError(w.t, err)
+	canceller, err := api.NewClient(api.ClientConfig{Server: w.Front.URL, Token: token.Secret})
+	require.NoError(w.t, err)
+	cancelled, err := canceller.Cancel(w.t.Context(), w.Run(w.stranded("cancelled")))
+	require.NoError(w.t, err)
+	w.visit("workloads/" + cancelled.ID)
+	w.await(".timeline", `<img src=x onerror=`)
 	requireHarmless()
 
 	w.visit("workloads/%3Cimg%20src=x%3E%2F..%2F..%2Ftokens%E0%A4")

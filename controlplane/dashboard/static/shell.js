@@ -8,6 +8,7 @@ import { currentRoute, href } from "./lib/route.js";
 import { clusterPage } from "./pages/cluster.js";
 import { overviewPage } from "./pages/overview.js";
 import { queuesPage } from "./pages/queues.js";
+import { schedulesPage } from "./pages/schedules.js";
 import { workloadPage } from "./pages/workload.js";
 import { workloadsPage } from "./pages/workloads.js";
 
@@ -15,6 +16,7 @@ const allSections = [
   { route: "clusters", title: "Overview", all: overviewPage, one: clusterPage, needs: "observe" },
   { route: "workloads", title: "Workloads", all: workloadsPage, one: workloadPage },
   { route: "queues", title: "Queues", all: queuesPage },
+  { route: "schedules", title: "Schedules", all: schedulesPage },
 ];
 
 /** Fills the document, and returns a function that stops all of its work. */

@@ -2,6 +2,7 @@ import { get, list, path } from "../lib/api.js";
 import { h, update } from "../lib/dom.js";
 import { plural } from "../lib/format.js";
 import { currentRoute, hrefWith } from "../lib/route.js";
+import { pager } from "../parts/basics.js";
 import { chosenFilters, filterBar } from "../parts/filters.js";
 import { workloadTable } from "../parts/workloads.js";
 
@@ -28,7 +29,6 @@ export function workloadsPage({ may }) {
       return { cursor, next: page.next, items: page.items?.length || cursor ? (page.items ?? []) : await findByID() };
     },
     draw({ items, cursor, next }) {
-      const pager = (text, to, enabled) => h("a.button", { href: enabled && hrefWith({ cursor: to }), "aria-disabled": !enabled && "true" }, text);
       if (drawnFor !== location.hash) {
         drawnFor = location.hash;
         results.querySelector("tbody")?.replaceChildren(); // no row outstays a change of filter
@@ -36,11 +36,11 @@ export function workloadsPage({ may }) {
       }
       update(results,
         workloadTable(items, chosenFilters().length || cursor ? "No workload matches." : ["There are no workloads. Submit one with ", h("code", "towline submit -f FILE"), "."]),
-        (cursor || items.length > 0) && h("nav.pager", { "aria-label": "Pages" },
-          h("span.muted", `${plural(items.length, "workload")}, newest first`),
-          pager("Newest", null, Boolean(cursor)),
-          pager("Newer", newerThan.get(cursor), newerThan.has(cursor)),
-          pager("Older", next, Boolean(next))));
+        (cursor || items.length > 0) && pager(`${plural(items.length, "workload")}, newest first`, {
+          Newest: cursor && hrefWith({ cursor: null }),
+          Newer: newerThan.has(cursor) && hrefWith({ cursor: newerThan.get(cursor) }),
+          Older: next && hrefWith({ cursor: next }),
+        }));
     },
   };
 }

@@ -1,5 +1,5 @@
 import { h } from "../lib/dom.js";
-import { between, plain, plural } from "../lib/format.js";
+import { between, plural } from "../lib/format.js";
 import { at, card, muted, state, table } from "./basics.js";
 
 /** The latest comes first, and only it starts unfolded. */
@@ -13,8 +13,7 @@ export function attemptsCard({ attempts = [], pods }, clusterName) {
         muted("claimed ", at(attempt.claimedAt), attempt.startedAt && `, ran ${between(attempt.startedAt, attempt.endedAt)}`),
         attempt.members && muted(plural(attempt.members.length, "member"))),
       attempt.message && h("p", attempt.message),
-      attempt.members && memberTable(attempt, pods),
-      logTails(attempt, pods))).reverse());
+      attempt.members && memberTable(attempt, pods))).reverse());
 }
 
 export const memberName = ({ name, index }, pods) => (pods.find((pod) => pod.name === name)?.replicas > 1 ? `${name}-${index}` : name);
@@ -28,9 +27,3 @@ const memberTable = (attempt, pods) =>
     { title: "Exit", kind: "number", cell: (m) => "exitCode" in m && h("span", { class: m.exitCode !== 0 && "problem" }, m.exitCode) },
     { title: "Message", kind: "prose", cell: (m) => m.message },
   ], attempt.members, (m) => memberName(m, pods));
-
-const logTails = ({ members = [] }, pods) =>
-  members.filter((m) => m.logTail).map((m) => [
-    h("p.muted", `The end of ${memberName(m, pods)}'s log`),
-    h("pre.text", { tabindex: 0 }, plain(m.logTail)),
-  ]);

@@ -46,6 +46,11 @@ export const card = (title, ...content) => cardWith(title, null, content);
 export const cardWith = (title, controls, ...content) =>
   h("section.card", { "data-key": title }, h("div.card-head", h("h2", title), controls), content);
 
+/** Buttons for the links of an object, by their titles. One with no link is disabled. */
+export const pager = (summary, links) =>
+  h("nav.pager", { "aria-label": "Pages" }, muted(summary),
+    Object.entries(links).map(([title, link]) => h("a.button", { href: link || null, "aria-disabled": !link && "true" }, title)));
+
 export const empty = (...text) => h("p.empty", text);
 
 /** Lists an object's values under their keys, but for those that are missing. */

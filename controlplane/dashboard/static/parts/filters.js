@@ -5,7 +5,7 @@ import { currentRoute, href, hrefWith } from "../lib/route.js";
 import { state } from "./basics.js";
 
 const states = ["queued", "claimed", "running", "succeeded", "failed", "cancelled"];
-const fields = { name: "Name or ID", queue: "Queue", cluster: "Cluster", label: "Labels: key=value …" };
+const fields = { name: "Name or ID", queue: "Queue", cluster: "Cluster", schedule: "Schedule", label: "Labels: key=value …" };
 
 /** The filters in the URL, as pairs of name and value. */
 export const chosenFilters = () => [...currentRoute().query].filter(([key]) => key === "state" || Object.hasOwn(fields, key));
