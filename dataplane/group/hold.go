@@ -2,6 +2,7 @@ package group
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -169,6 +170,9 @@ func (m *member) ignored() bool {
 		len(m.pod.Spec.SchedulingGates) == 0 && m.pod.Spec.SchedulerName == corev1.DefaultSchedulerName
 }
 
+// schedulersAsides follow every refusal, and say only what else did not help.
+var schedulersAsides = regexp.MustCompile(` (no new claims to deallocate|preemption:).*`)
+
 // Progress says what a Holding group waits for, once there is something to say.
 func (g *Group) Progress(now time.Time) api.Progress {
 	progress := api.Progress{Attempt: g.Claim.Attempt}
@@ -183,8 +187,7 @@ func (g *Group) Progress(now time.Time) api.Progress {
 			message = fmt.Sprintf("The pod of %s cannot be created yet: %s", m, m.createError)
 		case !m.refusedAt.IsZero() && m.pin == "":
 			refusal, _ := Refusal(m.pod)
-			refusal, _, _ = strings.Cut(refusal, " preemption:")
-			message, unplaced = fmt.Sprintf("%s waits for room: %s", m, refusal), true
+			message, unplaced = fmt.Sprintf("%s waits for room: %s", m, schedulersAsides.ReplaceAllString(refusal, "")), true
 		case unplaced:
 			message = fmt.Sprintf("No node has admitted %s yet.", m)
 		}
