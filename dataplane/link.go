@@ -22,6 +22,8 @@ type link struct {
 	epoch, seq int64
 	// busy is set while a sync is unanswered.
 	busy bool
+	// adopting is set while the control plane has more open attempts to tell of.
+	adopting bool
 	// wanted asks for a sync even with nothing to report, and answered is closed when that one has been.
 	wanted chan struct{}
 	// last is the sync that was sent last, and sentAt when.

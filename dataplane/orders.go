@@ -4,6 +4,8 @@ import (
 	"maps"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/towline/towline/controlplane/api"
 	"github.com/towline/towline/dataplane/budget"
 	"github.com/towline/towline/dataplane/group"
@@ -29,6 +31,7 @@ func (c *cycle) obey(sync api.Sync, takes []budget.Take, tag string, orders api.
 		granted[claim.Lane]++
 		c.admit(claim, nodes)
 	}
+	c.awaitAdoption(orders.Deferred)
 	for _, request := range sync.Claims {
 		n := min(granted[request.Lane], request.Count)
 		granted[request.Lane] -= n
@@ -72,6 +75,19 @@ func (c *cycle) admit(claim api.Claim, nodes []string) {
 		g.Group = group.Adopt(claim, nil, false, now)
 	default:
 		g.Group, g.pinned = group.New(claim, nodes, now), nodes != nil
+	}
+}
+
+// awaitAdoption keeps the sweeper off the pods of attempts whose specs are still to come.
+func (c *cycle) awaitAdoption(attempts []int64) {
+	if c.link.adopting = len(attempts) > 0; !c.link.adopting {
+		return
+	}
+	awaited := sets.New(attempts...)
+	for key, objects := range c.objects {
+		if awaited.Has(key.Attempt) {
+			objects.Since = c.world.Now
+		}
 	}
 }
 

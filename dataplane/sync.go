@@ -31,11 +31,14 @@ func (c *cycle) sync(cluster budget.Cluster, offered []budget.Lane) {
 	}
 	sync := c.changes()
 	cluster.Held = len(sync.Held)
+	if c.link.adopting {
+		offered = nil // what the cluster holds is not known yet
+	}
 	plan := c.plan(cluster, offered)
 	sync.Claims, sync.Lanes = requestsFor(plan.Takes), plan.Reports
 
 	news := len(sync.Claims)+len(sync.Starts)+len(sync.Ends)+len(sync.Progress)+len(sync.Warnings) > 0
-	due := news || c.link.wanted != nil || silence >= c.world.Contact.Lease/4
+	due := news || c.link.adopting || c.link.wanted != nil || silence >= c.world.Contact.Lease/4
 	if !due && silence < reportPause {
 		return
 	}

@@ -68,6 +68,22 @@ func TestAStandbyAdoptsRunningAndHeldPods(t *testing.T) {
 	c.AwaitClean()
 }
 
+func TestPodsAreLeftAloneWhileTheyAwaitAdoption(t *testing.T) {
+	t.Parallel()
+	const moreThanOneReplyCarries = 55
+	r, c := oneCluster(t, 2)
+	first := c.StartAgent()
+	ids := r.RunMany(moreThanOneReplyCarries, rig.Single("100m", rig.Forever))
+	c.AwaitRunning("", len(ids))
+
+	first.Quit()
+	second := c.StartAgent()
+	rig.Until(t, "all are adopted", func() bool { return strings.Count(second.Log(), "adopted") == len(ids) })
+	c.Finish("")
+
+	r.AwaitFirstTry(ids...)
+}
+
 func TestALeaderThatWakesFromAPauseHarmsNothing(t *testing.T) {
 	t.Parallel()
 	r, c := oneCluster(t, 2, "--lease", "1m", "--cluster-timeout", "5m")

@@ -26,6 +26,7 @@ func (s *Store) CreateCluster(ctx context.Context, c api.NewCluster) (secret str
 		return "", err
 	}
 	err = transact(ctx, s.users, func(tx *txn) error {
+		tx.later(`LOCK TABLE queues IN SHARE MODE`) // a change to a queue must lock every cluster
 		tx.later(`INSERT INTO clusters (name, labels, queues, settings) VALUES ($1, $2, $3, $4)`, c.Name, labelsJSON(c.Labels), c.Queues, settings)
 		tx.later(`INSERT INTO scales (cluster) VALUES ($1)`, c.Name)
 		if err := tx.flush(ctx); sqlState(err) == codeUniqueViolation {

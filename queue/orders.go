@@ -5,9 +5,14 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/towline/towline/controlplane/api"
 	"github.com/towline/towline/controlplane/scaler"
 )
+
+// adoptionsPerSync keeps a reply quick to send, however much a restarted agent has to adopt.
+const adoptionsPerSync = 50
 
 type openAttempt struct {
 	Attempt int64
@@ -37,11 +42,12 @@ func (s *Store) orders(ctx context.Context, tx *txn, c *lockedCluster, sync api.
 		tx.later(`SELECT attempt, started_at IS NOT NULL, coalesce(stop, '') FROM claims WHERE cluster = $1 ORDER BY attempt`, c.Name).
 			Query(into(&open))
 		tx.later(`
+			WITH unheld AS (SELECT * FROM claims WHERE cluster = $1 AND attempt NOT IN (SELECT unnest($2::bigint[])))
 			SELECT c.attempt, w.id::text, c.lane, w.header, w.pods, c.when_cut_off, c.started_at IS NOT NULL,
 				greatest(now() - coalesce(c.started_at, c.claimed_at), '0'), w.scheduled_at
-			FROM claims c, LATERAL (SELECT id, header, pods, scheduled_at FROM workloads WHERE seq = c.workload LIMIT 1) w
-			WHERE c.cluster = $1 AND c.attempt NOT IN (SELECT unnest($2::bigint[]))
-			ORDER BY c.workload`, c.Name, sync.Held).Query(into(&claims))
+			FROM unheld c, LATERAL (SELECT id, header, pods, scheduled_at FROM workloads WHERE seq = c.workload LIMIT 1) w
+			WHERE c.claimed_at = now() OR c.attempt IN (SELECT attempt FROM unheld ORDER BY attempt LIMIT $3)
+			ORDER BY c.workload`, c.Name, sync.Held, adoptionsPerSync).Query(into(&claims))
 	}
 	if c.SharesLogs {
 		readLogRequests(tx, c.Name, &orders.Logs)
@@ -58,7 +64,19 @@ func (s *Store) orders(ctx context.Context, tx *txn, c *lockedCluster, sync api.
 		})
 	}
 	orders.Started, orders.Stops = reconcile(open, sync)
+	orders.Deferred = deferred(open, sync.Held, orders.Claims)
 	return orders, nil
+}
+
+// deferred returns the open attempts that the agent neither holds nor is being sent.
+func deferred(open []openAttempt, held []int64, sent []api.Claim) (attempts []int64) {
+	known := sets.New(held...).Insert(column(sent, func(c api.Claim) int64 { return c.Attempt })...)
+	for _, a := range open {
+		if !known.Has(a.Attempt) {
+			attempts = append(attempts, a.Attempt)
+		}
+	}
+	return attempts
 }
 
 func reconcile(open []openAttempt, sync api.Sync) (started []int64, stops []api.Stop) {

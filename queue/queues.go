@@ -18,6 +18,7 @@ const knownQueues = `SELECT queue AS name FROM lanes UNION SELECT name FROM queu
 // old rules. Then it recalls the unstarted work that the new ones rule out.
 func (s *Store) changeQueue(ctx context.Context, sql string, args ...any) error {
 	return transact(ctx, s.users, func(tx *txn) error {
+		tx.later(`LOCK TABLE queues IN ROW EXCLUSIVE MODE`) // keeps out new clusters
 		tx.later(`SELECT FROM clusters ORDER BY name FOR NO KEY UPDATE`)
 		tx.later(sql, args...)
 		tx.announce(s.offers)

@@ -111,6 +111,23 @@ func TestSyncIsSafeToRepeatAndOlderOnesAreRefused(t *testing.T) {
 	require.True(t, adopted[0].Started)
 }
 
+func TestAdoptionComesInPartsAndNewClaimsWhole(t *testing.T) {
+	t.Parallel()
+	r := setup(t)
+	a := r.join("eu-1")
+	ids := r.submitMany(adoptionsPerSync + 2)
+	claims := a.take(len(ids), false)
+	require.Equal(t, ids, workloadsOf(claims))
+
+	a.connect()
+	orders := a.sync(api.Sync{})
+	require.Equal(t, ids[:adoptionsPerSync], workloadsOf(orders.Claims))
+	require.Equal(t, []int64{claims[adoptionsPerSync].Attempt, claims[adoptionsPerSync+1].Attempt}, orders.Deferred)
+	orders = a.sync(api.Sync{})
+	require.Equal(t, ids[adoptionsPerSync:], workloadsOf(orders.Claims))
+	require.Empty(t, orders.Deferred)
+}
+
 func TestSecondInstallationMustWaitForTheFirstToFallSilent(t *testing.T) {
 	t.Parallel()
 	r := setup(t)

@@ -172,6 +172,8 @@ type Orders struct {
 	// Claims are the cluster's open attempts that the call neither held nor ended, oldest first:
 	// its new claims, and those that a restarted agent must adopt.
 	Claims []Claim `json:"claims,omitempty"`
+	// Deferred attempts would be in Claims, if one reply could carry so many specs. The next sync brings more.
+	Deferred []int64 `json:"deferred,omitempty"`
 	// Started lists the call's starts that are accepted. Every other start gets a stop.
 	Started []int64 `json:"started,omitempty"`
 	// Stops are repeated until their attempts end.

@@ -19,7 +19,7 @@ type Objects struct {
 	Key     group.Key
 	Pods    map[string]*corev1.Pod // by name
 	Barrier *corev1.ConfigMap
-	// Since is when they were first seen, or when their group ended.
+	// Since is when they were first seen, last said to await adoption, or when their group ended.
 	Since time.Time
 	// Closed is set once the control plane has acknowledged the attempt's end.
 	Closed bool
