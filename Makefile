@@ -1,8 +1,11 @@
-.PHONY: build demo dev image push release test test-containers test-install chaos recovery bench lint
+.PHONY: build demo dev image push release test test-containers test-kubelet test-install chaos recovery bench lint
 
 VERSION ?= $(shell git describe --tags --dirty 2>/dev/null || echo dev-$$(git describe --always --dirty 2>/dev/null || echo unknown))
 ARCH ?= amd64,arm64
-package = go run ./deploy/release/build --version '$(VERSION)'
+# Go compiles every dependency again for each set of settings. These are those of deploy/release/binary.go,
+# so that the image, the archives, the linters and the suites outside `make test` share one compilation.
+as-released = CGO_ENABLED=0 GOFLAGS="$$(go env GOFLAGS) -trimpath -tags=timetzdata,bench,containers,install"
+package = $(as-released) go run ./deploy/release/build --version '$(VERSION)'
 
 build: ## Build bin/towline.
 	go build -o bin/towline ./cmd/towline
@@ -27,10 +30,13 @@ test: ## Run the unit, Postgres and end-to-end tests.
 	go test -race -timeout 20m -parallel 6 ./...
 
 test-containers: ## Run Postgres and the image as containers, on Docker or Podman.
-	go test -count 1 -timeout 20m -tags containers ./e2e/containers
+	$(as-released) go test -count 1 -timeout 20m ./e2e/containers
+
+test-kubelet: ## Run the agent from its chart on a real kubelet, and on the simulated one. Needs Linux and root.
+	$(as-released) go test -count 1 -timeout 20m ./e2e/kubelet
 
 test-install: ## Run the demo from a release archive, and from a clone.
-	go test -count 1 -timeout 30m -tags install ./e2e/install
+	$(as-released) go test -count 1 -timeout 30m ./e2e/install
 
 chaos: ## Run 10,000 workloads through 200 faults, in about 10 minutes. SEED=n repeats a run's workloads and faults.
 	go test ./e2e/chaos -v -count 1 -timeout 60m -run ThroughChaos -workloads 10000 -faults 200 -rate 20 -seed $(or $(SEED),0)
@@ -42,5 +48,5 @@ bench: ## Run the benchmarks, one package at a time. Use an idle machine.
 	go test -tags bench -run '^$$' -bench . -benchtime 1x -p 1 -timeout 2h ./e2e/bench/...
 
 lint:
-	golangci-lint run ./...
-	go vet -tags bench,containers,install ./...
+	$(as-released) golangci-lint run --build-tags timetzdata ./...
+	$(as-released) go vet ./...

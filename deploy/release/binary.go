@@ -50,7 +50,7 @@ func Binary(ctx context.Context, platform Platform, version string) ([]byte, err
 	}
 	defer os.RemoveAll(dir)
 	path := filepath.Join(dir, "towline")
-	// Time zones are built in, since the image has no files for them.
+	// Time zones are built in, since the image has no files for them. The Makefile repeats these settings.
 	build := exec.CommandContext(ctx, "go", "build", "-trimpath", "-buildvcs=false", "-tags=timetzdata",
 		"-ldflags=-s -w -X main.version="+version, "-o", path, "github.com/towline/towline/cmd/towline")
 	build.Env = append(os.Environ(), "CGO_ENABLED=0", "GOOS="+platform.OS, "GOARCH="+platform.Arch)

@@ -82,13 +82,14 @@ func (c *Cluster) accessWith(token string) (Access, error) {
 	return access, WriteKubeconfig(access.Kubeconfig, access.config)
 }
 
-// WriteKubeconfig saves config's address, certificate authority and token. With
+// WriteKubeconfig saves config's address, certificate authority and identity. With
 // the address changed, it sends a program through a proxy.
 func WriteKubeconfig(path string, config *rest.Config) error {
 	const name = "local"
+	user := &clientcmdapi.AuthInfo{Token: config.BearerToken, Impersonate: config.Impersonate.UserName, ImpersonateGroups: config.Impersonate.Groups}
 	return clientcmd.WriteToFile(clientcmdapi.Config{
 		Clusters:       map[string]*clientcmdapi.Cluster{name: {Server: config.Host, CertificateAuthorityData: config.CAData}},
-		AuthInfos:      map[string]*clientcmdapi.AuthInfo{name: {Token: config.BearerToken}},
+		AuthInfos:      map[string]*clientcmdapi.AuthInfo{name: user},
 		Contexts:       map[string]*clientcmdapi.Context{name: {Cluster: name, AuthInfo: name}},
 		CurrentContext: name,
 	}, path)

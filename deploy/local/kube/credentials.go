@@ -65,7 +65,7 @@ func loopbackCertificate() (certPEM, keyPEM []byte, err error) {
 	}
 	template := &x509.Certificate{
 		Subject:               pkix.Name{CommonName: "towline-local"},
-		IPAddresses:           []net.IP{net.IPv4(127, 0, 0, 1)},
+		IPAddresses:           []net.IP{net.IPv4(127, 0, 0, 1), net.ParseIP(ServiceIP)},
 		NotBefore:             time.Now().Add(-time.Hour),
 		NotAfter:              time.Now().Add(credentialLifetime),
 		KeyUsage:              x509.KeyUsageDigitalSignature | x509.KeyUsageCertSign,

@@ -76,7 +76,7 @@ func (c *Cluster) startAPIServer(ctx context.Context, config Config) error {
 	apiServer, err := c.run("kube-apiserver", []string{
 		"--etcd-servers=" + etcdURL,
 		"--bind-address=127.0.0.1", "--advertise-address=127.0.0.1", fmt.Sprintf("--secure-port=%d", port),
-		"--endpoint-reconciler-type=none", "--service-cluster-ip-range=10.96.0.0/16",
+		"--endpoint-reconciler-type=none", "--service-cluster-ip-range=" + serviceRange,
 		"--tls-cert-file=" + certFile, "--tls-private-key-file=" + keyFile,
 		"--token-auth-file=" + tokenFile, "--anonymous-auth=false", "--authorization-mode=Node,RBAC",
 		"--service-account-issuer=https://kubernetes.default.svc",

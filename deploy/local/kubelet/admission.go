@@ -8,6 +8,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
+const rejectedPrefix = "Pod was rejected: "
+
 // A failure is why a pod as a whole has failed.
 type failure struct{ reason, message string }
 
@@ -36,8 +38,8 @@ func (k *Kubelet) admit(w *worker) {
 }
 
 func outOf(name corev1.ResourceName, requested, used, capacity Amounts) *failure {
-	return &failure{"OutOf" + string(name), fmt.Sprintf(
-		"Pod was rejected: Node didn't have enough resource: %s, requested: %d, used: %d, capacity: %d", name, requested[name], used[name], capacity[name])}
+	return &failure{"OutOf" + string(name), rejectedPrefix + fmt.Sprintf(
+		"Node didn't have enough resource: %s, requested: %d, used: %d, capacity: %d", name, requested[name], used[name], capacity[name])}
 }
 
 // vacate gives back w's room, if it holds any. It needs k.mu.

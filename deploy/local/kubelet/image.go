@@ -41,7 +41,11 @@ func (w *worker) pullImage(c *container) bool {
 		return true
 	}
 	if _, err := reference.ParseNormalizedNamed(name); err != nil {
-		w.hold(c, "InvalidImageName", fmt.Sprintf("Failed to apply default image tag %q: couldn't parse image name %q: %v", name, name, err))
+		message := fmt.Sprintf("Failed to apply default image tag %q: couldn't parse image name %q: %v", name, name, err)
+		if w.hold(c, "InvalidImageName", message) {
+			w.tryToWarn("InspectFailed", message)
+			w.tryToWarn("Failed", "Error: InvalidImageName")
+		}
 		return false
 	}
 	if !w.reached(image.retryAt) {

@@ -9,6 +9,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 )
 
+const reasonStartError = "StartError"
+
 // startContainers starts what can start: init containers one at a time, then
 // the rest. Once the pod's work is over, it begins to stop the sidecars.
 func (w *worker) startContainers() {
@@ -55,7 +57,9 @@ func (w *worker) tryToStart(c *container) {
 			w.stopWaits = append(w.stopWaits, w.kubelet.await(w, types.NamespacedName{Namespace: w.name.Namespace, Name: missing.name}))
 		}
 	default:
-		w.hold(c, "CreateContainerConfigError", err.Error())
+		if w.hold(c, "CreateContainerConfigError", err.Error()) {
+			w.tryToWarn("Failed", "Error: "+err.Error())
+		}
 		c.retryAt = time.Now().Add(w.in.timing.Retry)
 		w.passAt(c.retryAt)
 		if c.spec.ImagePullPolicy == corev1.PullAlways {
@@ -64,10 +68,11 @@ func (w *worker) tryToStart(c *container) {
 	}
 }
 
-// hold shows why a container cannot start.
-func (w *worker) hold(c *container, reason, message string) {
-	w.networked = true
-	c.waiting = corev1.ContainerStateWaiting{Reason: reason, Message: message}
+// hold shows why a container cannot start, and reports whether that is news.
+func (w *worker) hold(c *container, reason, message string) bool {
+	before := c.waiting
+	w.networked, c.waiting = true, corev1.ContainerStateWaiting{Reason: reason, Message: message}
+	return c.waiting != before
 }
 
 func (w *worker) start(c *container, env map[string]string) {
@@ -81,7 +86,8 @@ func (w *worker) start(c *container, env map[string]string) {
 	w.kubelet.record.started(c, env, run.startedAt)
 	close(run.recorded)
 	if err != nil {
-		run.finish(Exit{Code: 128, Reason: "StartError", Message: err.Error()})
+		run.finish(Exit{Code: 128, Reason: reasonStartError, Message: err.Error()})
+		w.tryToWarn("Failed", "Error: "+err.Error())
 	}
 }
 

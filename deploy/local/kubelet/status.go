@@ -164,9 +164,13 @@ func vanished() corev1.ContainerState {
 }
 
 func terminated(run *instance) corev1.ContainerState {
+	startedAt := run.startedAt
+	if run.exit.Reason == reasonStartError {
+		startedAt = time.Unix(0, 0) // as containerd gives it
+	}
 	return corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{
 		ExitCode: int32(run.exit.Code), Reason: run.exit.Reason, Message: run.exit.Message,
-		StartedAt: stamp(run.startedAt), FinishedAt: stamp(run.stoppedAt), ContainerID: run.id,
+		StartedAt: stamp(startedAt), FinishedAt: stamp(run.stoppedAt), ContainerID: run.id,
 	}}
 }
 
@@ -191,6 +195,8 @@ func (w *worker) describeConditions(status *corev1.PodStatus) {
 		condition := corev1.PodCondition{Type: kind, Status: corev1.ConditionTrue, LastTransitionTime: stamp(time.Now())}
 		if !holds {
 			condition.Status, condition.Reason, condition.Message = corev1.ConditionFalse, otherwise.reason, otherwise.message
+		} else if kind == corev1.PodInitialized && status.Phase == corev1.PodSucceeded {
+			condition.Reason = "PodCompleted"
 		}
 		setCondition(status, condition)
 	}

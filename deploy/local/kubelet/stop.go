@@ -2,6 +2,7 @@ package kubelet
 
 import (
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -13,10 +14,10 @@ const (
 
 func (w *worker) stopping() bool { return !w.killAt.IsZero() }
 
-// stopWithin begins to stop the pod, or hurries it. It never grants more time.
+// stopWithin begins to stop the pod. As on a real kubelet, nothing shortens a grace period that has begun.
 func (w *worker) stopWithin(grace time.Duration) {
-	if at := time.Now().Add(max(grace, minGrace)); !w.stopping() || at.Before(w.killAt) {
-		w.killAt = at
+	if !w.stopping() {
+		w.killAt = time.Now().Add(max(grace, minGrace))
 	}
 }
 
@@ -36,6 +37,7 @@ func (w *worker) noteReasonsToStop() {
 	}
 	if w.in.rejection != nil {
 		w.failure = w.in.rejection
+		w.tryToWarn(w.failure.reason, strings.TrimPrefix(w.failure.message, rejectedPrefix))
 		w.stopWithin(0)
 	}
 	if eviction := w.in.eviction; eviction != nil {

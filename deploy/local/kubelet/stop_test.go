@@ -91,20 +91,23 @@ func TestDeletionReportsTheEndBeforeThePodGoes(t *testing.T) {
 	require.Zero(t, b.runs("held")[0].Started)
 }
 
-func TestAShortenedGraceIsHonoured(t *testing.T) {
+func TestAGracePeriodThatHasBegunIsNotShortened(t *testing.T) {
 	b := setup(t)
 	b.create(pod("a", ignoresTerm.Container("main")), pod("forced", ignoresTerm.Container("main")))
 	for _, name := range []string{"a", "forced"} {
 		b.awaitPhase(name, corev1.PodRunning)
-		b.delete(name, 3600)
-		b.eventually(func(c *assert.CollectT) { require.NotZero(c, b.runs(name)[0].Signalled) })
-		require.True(t, b.runs(name)[0].Running())
 	}
-	b.delete("a", 1)
-	b.delete("forced", 0)
+	began := time.Now()
+	for name, shorter := range map[string]int64{"a": 1, "forced": 0} {
+		b.delete(name, 4)
+		b.eventually(func(c *assert.CollectT) { require.NotZero(c, b.runs(name)[0].Signalled) })
+		b.delete(name, shorter)
+	}
+	for _, name := range []string{"a", "forced"} {
+		b.eventually(func(c *assert.CollectT) { require.Equal(c, 137, b.runs(name)[0].ExitCode) })
+		require.GreaterOrEqual(t, b.runs(name)[0].Stopped.Sub(began), 4*time.Second)
+	}
 	b.awaitGone("a")
-	require.Equal(t, 137, b.runs("a")[0].ExitCode)
-	b.eventually(func(c *assert.CollectT) { require.Equal(c, 137, b.runs("forced")[0].ExitCode) })
 	forced := b.runs("forced")[0]
 	require.True(t, forced.Vacated.Before(forced.Stopped))
 }
