@@ -6,6 +6,8 @@ ARCH ?= amd64,arm64
 # so that the image, the archives, the linters and the suites outside `make test` share one compilation.
 as-released = CGO_ENABLED=0 GOFLAGS="$$(go env GOFLAGS) -trimpath -tags=timetzdata,bench,containers,install"
 package = $(as-released) go run ./deploy/release/build --version '$(VERSION)'
+# `make lint` runs vet. Here it would analyse every dependency a second time.
+suite = $(as-released) go test -vet off -count 1
 
 build: ## Build bin/towline.
 	go build -o bin/towline ./cmd/towline
@@ -30,13 +32,13 @@ test: ## Run the unit, Postgres and end-to-end tests.
 	go test -race -timeout 20m -parallel 6 ./...
 
 test-containers: ## Run Postgres and the image as containers, on Docker or Podman.
-	$(as-released) go test -count 1 -timeout 20m ./e2e/containers
+	$(suite) -timeout 20m ./e2e/containers
 
 test-kubelet: ## Run the agent from its chart on a real kubelet, and on the simulated one. Needs Linux and root.
-	$(as-released) go test -count 1 -timeout 20m ./e2e/kubelet
+	$(suite) -timeout 20m ./e2e/kubelet
 
 test-install: ## Run the demo from a release archive, and from a clone.
-	$(as-released) go test -count 1 -timeout 30m ./e2e/install
+	$(suite) -timeout 30m ./e2e/install
 
 chaos: ## Run 10,000 workloads through 200 faults, in about 10 minutes. SEED=n repeats a run's workloads and faults.
 	go test ./e2e/chaos -v -count 1 -timeout 60m -run ThroughChaos -workloads 10000 -faults 200 -rate 20 -seed $(or $(SEED),0)
