@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -85,7 +84,7 @@ func bothReportAlike(t *testing.T, real, simulated *cluster) {
 					require.Equal(collect, latest[real], latest[simulated])
 					require.Contains(collect, latest[real], shows)
 					require.Contains(collect, latest[real], "warnings ["+test.warnings+"]")
-				}, 40*time.Second, pollInterval, "waiting for %q", shows)
+				}, patience, pollInterval, "waiting for %q", shows)
 			}
 
 			each(func(c *cluster) error {

@@ -32,10 +32,13 @@ const (
 // eventually waits for a condition. It asks seldom, since dozens of cases wait at once.
 func eventually(t testing.TB, condition func(*assert.CollectT)) {
 	t.Helper()
-	require.EventuallyWithT(t, condition, 2*time.Minute, pollInterval)
+	require.EventuallyWithT(t, condition, patience, pollInterval)
 }
 
-const pollInterval = 250 * time.Millisecond
+const (
+	patience     = 2 * time.Minute
+	pollInterval = 250 * time.Millisecond
+)
 
 // A cluster has one node, real or simulated, and an agent that Helm installed.
 type cluster struct {

@@ -185,10 +185,10 @@ func (w *worker) describeConditions(status *corev1.PodStatus) {
 		}
 	}
 	notReady := failure{"ContainersNotReady", fmt.Sprintf("containers with unready status: %v", unready)}
-	switch status.Phase {
-	case corev1.PodSucceeded:
+	switch {
+	case status.Phase == corev1.PodSucceeded:
 		notReady = failure{reason: "PodCompleted"}
-	case corev1.PodFailed:
+	case status.Phase == corev1.PodFailed && !w.onlyWaited():
 		notReady = failure{reason: "PodFailed"}
 	}
 	set := func(kind corev1.PodConditionType, holds bool, otherwise failure) {
@@ -211,6 +211,14 @@ func (w *worker) describeConditions(status *corev1.PodStatus) {
 			Reason: corev1.PodReasonTerminationByKubelet, Message: status.Message,
 		})
 	}
+}
+
+// onlyWaited reports whether a container was still to start, with nothing failed that it waited for.
+// A real kubelet fails such a pod on deletion without rewriting its conditions.
+func (w *worker) onlyWaited() bool {
+	unstarted := func(c *container) bool { return c.starts == 0 }
+	failedInit := func(c *container) bool { return c.init && !c.sidecar && c.exited() && !c.succeeded() }
+	return w.failure == nil && slices.ContainsFunc(w.containers, unstarted) && !slices.ContainsFunc(w.containers, failedInit)
 }
 
 // setCondition keeps the old transition time if the condition's status is unchanged.
