@@ -3,14 +3,14 @@
 VERSION ?= $(shell git describe --tags --dirty 2>/dev/null || echo dev-$$(git describe --always --dirty 2>/dev/null || echo unknown))
 ARCH ?= amd64,arm64
 # Go compiles every dependency again for each set of settings. These are those of deploy/release/binary.go,
-# so that the image, the archives, the linters and the suites outside `make test` share one compilation.
+# so that the program, the image, the linters and the suites outside `make test` share one compilation.
 as-released = CGO_ENABLED=0 GOFLAGS="$$(go env GOFLAGS) -trimpath -tags=timetzdata,bench,containers,install"
 package = $(as-released) go run ./deploy/release/build --version '$(VERSION)'
 # `make lint` runs vet. Here it would analyse every dependency a second time.
 suite = $(as-released) go test -vet off -count 1
 
 build: ## Build bin/towline.
-	go build -o bin/towline ./cmd/towline
+	$(as-released) go build -o bin/towline ./cmd/towline
 
 demo: build ## Run a spike of example syncs on three local clusters.
 	bin/towline dev --demo

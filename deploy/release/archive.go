@@ -21,7 +21,7 @@ const ChecksumFile = "checksums.txt"
 
 // shipped are the files beside the binary. They keep their paths, so the manual's commands work as they stand.
 var shipped = []string{
-	"README.md", "LICENSE*", "docs", "examples/*.yaml",
+	"README.md", "LICENSE*", "docs", "examples/*.yaml", "examples/*.py",
 	"deploy/helm/towline-*", "deploy/restore/*.sql", "deploy/monitoring/alerts.yaml", "deploy/monitoring/dashboard.json",
 }
 

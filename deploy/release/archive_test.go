@@ -40,6 +40,7 @@ func TestEachArchiveHoldsItsPlatformsProgramAndTheCharts(t *testing.T) {
 		require.Equal(t, platform.String()+"\n", string(said))
 		require.FileExists(t, filepath.Join(dir, name, "deploy/helm/towline-agent/templates/_helpers.tpl"))
 		require.FileExists(t, filepath.Join(dir, name, "deploy/helm/towline-server/Chart.yaml"))
+		require.FileExists(t, filepath.Join(dir, name, "examples/orchestrator.py"))
 	}
 	require.Equal(t, checksums, string(read(t, dir, ChecksumFile)))
 }
