@@ -6,7 +6,7 @@ const (
 	allowedLate = 0.042
 	// surgeReserve comes off that where sudden rises last. The next one may be
 	// far larger than any so far, and its first start-up of work will be late.
-	surgeReserve = 0.02
+	surgeReserve = 0.03
 	// leastAllowed is as far as bursts can lower the allowance. Below it, each
 	// late start avoided costs far too much.
 	leastAllowed = 0.015

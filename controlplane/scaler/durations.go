@@ -15,6 +15,8 @@ type durations struct {
 	Finished [durationBins]float32 `json:"finished"`
 	// Ended is the share of workloads that end before each bin's upper edge.
 	Ended [durationBins]float32 `json:"ended"`
+	// Usual is how many were running, on average, as the remembered ones finished.
+	Usual float32 `json:"usual,omitempty"`
 }
 
 // durationBin returns a run time's bin and how far through the bin it lies.
@@ -35,7 +37,9 @@ func binEdge(bin int) float64 {
 
 // learn updates the Kaplan-Meier estimate. Running work counts as having
 // lasted at least its age; without it, the first workloads to finish would
-// make all work look short.
+// make all work look short. Only the excess over the usual number counts: the
+// rest is matched by finished work whose start has been forgotten, and would
+// make all work look long.
 func (d *durations) learn(finished tally, running []Cohort) {
 	for _, e := range finished {
 		d.Finished[e.Key] += float32(e.N)
@@ -44,22 +48,23 @@ func (d *durations) learn(finished tally, running []Cohort) {
 	for _, n := range d.Finished {
 		total += n
 	}
+	keep, now := durationMemory/max(total, durationMemory), float32(count(running))
+	d.Usual = now + keep*(d.Usual-now)
+	excess := max(0, now-d.Usual)
 	var unfinished [durationBins]float32
 	for _, c := range running {
 		bin, _ := durationBin(c.Age.Seconds())
-		unfinished[bin] += float32(c.Count)
+		unfinished[bin] += float32(c.Count) * excess / max(now, 1)
 	}
 
 	// One imagined workload that never ends keeps thin evidence cautious.
-	atRisk := total + float32(count(running)) + 1
+	atRisk := total + excess + 1
 	surviving := float32(1)
 	for bin, ended := range d.Finished {
 		surviving *= 1 - ended/max(ended+1, atRisk-unfinished[bin]/2)
 		atRisk -= ended + unfinished[bin]
 		d.Ended[bin] = 1 - surviving
-		if total > durationMemory {
-			d.Finished[bin] *= durationMemory / total
-		}
+		d.Finished[bin] *= keep
 	}
 }
 

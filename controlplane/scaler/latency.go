@@ -15,7 +15,7 @@ const (
 	// needed. A consumer given up takes a whole start-up to get back.
 	band = 1.25
 	// riseError is the standard deviation of a rise in arrivals, as a share of it.
-	riseError = 0.6
+	riseError = 0.85
 )
 
 // sizeByLatency is the count under SignalLatency.

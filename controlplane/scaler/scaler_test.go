@@ -2,6 +2,7 @@ package scaler_test
 
 import (
 	"math"
+	"math/rand/v2"
 	"slices"
 	"testing"
 	"time"
@@ -146,6 +147,16 @@ func TestShortWorkNeedsFewerConsumersOnceItsRateIsLearned(t *testing.T) {
 	require.GreaterOrEqual(t, slices.Max(w.countsUntil(10*minute)), 100)
 	require.InDelta(t, 70, slices.Max(w.countsUntil(21*minute)), 30)
 	require.InDelta(t, 0.5, w.clusters[0].decision.Inputs.ConsumerRate, 0.1)
+}
+
+func TestRunTimesAreNotOverstatedInALargeCluster(t *testing.T) {
+	w, rng := newWorld(t, "a"), rand.New(rand.NewPCG(1, 1))
+	w.clusters[0].Settings.Max = 10_000
+	for at := time.Duration(0); at < 30*minute; at += minute / 1000 { // a thousand consumers' worth
+		w.add(1, workload{arrives: at, duration: time.Duration(rng.ExpFloat64() * float64(minute))})
+	}
+	w.runUntil(29 * minute)
+	require.InEpsilon(t, 1000, w.clusters[0].decision.Inputs.Forecast, 0.1)
 }
 
 func TestWorkAboutToEndIsCountedOn(t *testing.T) {
