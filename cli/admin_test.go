@@ -120,6 +120,8 @@ func TestMistakesInTheCommandLineSayWhatToDo(t *testing.T) {
 		"list --server towline":           "set TOWLINE_TOKEN",
 		"list --server towline --token t": "is not a URL",
 		"list --state done":               "succeeded",
+		"get queues":                      "`towline queue list`",
+		"submit -f a.yaml b.yaml":         "its own -f",
 		"lsit":                            "did you mean",
 		"cluster create":                  "`towline cluster create --help`",
 	} {

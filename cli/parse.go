@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -26,6 +27,9 @@ func Main(ctx context.Context, grammar any, args []string, t *Terminal, options 
 		path := ""
 		if selected := failure.Context.Selected(); selected != nil {
 			path = commandPath(selected)
+		}
+		if (path == "submit " || path == "apply ") && strings.HasPrefix(err.Error(), "unexpected argument") {
+			err = fmt.Errorf("%w; each file needs its own -f, and a folder stands for its files", err)
 		}
 		err = exit(ExitUsage, "%w\nSee `towline %s--help`", err, path)
 	}

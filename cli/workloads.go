@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/towline/towline/controlplane/api"
 )
@@ -15,7 +16,16 @@ type Get struct {
 	Common
 }
 
+// listCommands answers kubectl's `get KIND`.
+var listCommands = map[string]string{
+	"workload": "list", "job": "list", "pod": "list",
+	"queue": "queue list", "schedule": "schedule list", "cluster": "cluster list", "token": "token list",
+}
+
 func (c *Get) Run(ctx context.Context, t *Terminal) error {
+	if list, isKind := listCommands[strings.TrimSuffix(c.IDs[0], "s")]; isKind {
+		return exit(ExitUsage, "get takes workloads' ids; try `towline %s`", list)
+	}
 	return c.run(t, func(s *session) error {
 		workloads, err := s.forEach(ctx, s.client.Get, c.IDs)
 		if s.format != formatTable {

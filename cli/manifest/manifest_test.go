@@ -114,6 +114,8 @@ func TestBadFileNamesItsPlaceAndCause(t *testing.T) {
 		"n\x00a\x00":                        "save it as UTF-8",
 		"hello":                             "f.yaml:1: the document must be an object",
 		"name: a\npods:\n\t- b":             "f.yaml: line 3",
+		"cron: */5 * * * *":                 "starts with * or @",
+		"// note\n{\n\"a\": 1}":             "comments that do not start with #",
 		clean + "name: again":               `line 12: mapping key "name" already defined`,
 		clean + "priority: .inf":            "in quotes",
 		clean + "labels: {v: 1.10}":         "f.yaml:12: labels.v: must be a string",

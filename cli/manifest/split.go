@@ -36,13 +36,16 @@ func splitJSON(text []byte) (documents []Document, ok bool) {
 	}
 }
 
+const syntaxAdvice = `This is neither YAML nor JSON. Look for tabs, no-break spaces, wrong indentation, comments that do not start with #,
+and missing quotes: a value that starts with * or @ needs them, as in cron: "*/5 * * * *".`
+
 func splitYAML(text []byte) (documents []Document, err error) {
 	for decoder := yaml.NewDecoder(bytes.NewReader(text)); ; {
 		var root yaml.Node
 		if err := decoder.Decode(&root); errors.Is(err, io.EOF) {
 			return documents, nil
 		} else if err != nil {
-			return nil, fmt.Errorf("%s\nThis is neither YAML nor JSON. Look for tabs, no-break spaces, wrong indentation and missing quotes", withoutPrefix(err))
+			return nil, fmt.Errorf("%s\n%s", withoutPrefix(err), syntaxAdvice)
 		}
 		keepText(&root)
 		var value any
