@@ -1,6 +1,6 @@
 import { get, path } from "../lib/api.js";
 import { h, update } from "../lib/dom.js";
-import { plural } from "../lib/format.js";
+import { plural, relative } from "../lib/format.js";
 import { currentRoute, href, hrefWith } from "../lib/route.js";
 import { ago, clipped, muted, pager, state, table, workloadsLink } from "../parts/basics.js";
 
@@ -24,7 +24,8 @@ export function schedulesPage() {
 }
 
 /** A skip matters until the schedule next fires. */
-const latestSkip = ({ lastSkippedAt, lastFiredAt, skipMessage }) => !(Date.parse(lastFiredAt) > Date.parse(lastSkippedAt)) && skipMessage;
+const latestSkip = ({ lastSkippedAt, lastFiredAt, skipMessage }) =>
+  skipMessage && !(Date.parse(lastFiredAt) > Date.parse(lastSkippedAt)) && `Skipped ${relative(lastSkippedAt)}. ${skipMessage}`;
 
 const lastRun = ({ lastWorkload, lastState }) => lastState && h("a", { href: href(path`workloads/${lastWorkload}`) }, state(lastState));
 

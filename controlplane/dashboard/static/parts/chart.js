@@ -4,7 +4,7 @@ import { h, update } from "../lib/dom.js";
 import { clock, minuteOf } from "../lib/format.js";
 
 const height = 168;
-const margin = { top: 10, right: 14, bottom: 22, left: 50 };
+const margin = { top: 10, right: 14, bottom: 22, left: 62 };
 const timeSteps = [1, 2, 5, 10, 15, 30, 60, 120, 180, 360, 720].map((minutes) => minutes * 60_000);
 
 /**
