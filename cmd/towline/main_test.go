@@ -20,6 +20,7 @@ import (
 
 	"github.com/towline/towline/controlplane/api"
 	"github.com/towline/towline/deploy/local/postgres/pgtest"
+	"github.com/towline/towline/deploy/release"
 )
 
 const patience = 4 * time.Minute
@@ -31,9 +32,7 @@ func TestMain(m *testing.M) {
 	dir, err := os.MkdirTemp("", "towline it's $(here)-")
 	if err == nil {
 		binary = filepath.Join(dir, "towline")
-		build := exec.Command("go", "build", "-ldflags", "-X main.version=v1.2.3", "-o", binary, ".")
-		build.Stderr = os.Stderr
-		err = build.Run()
+		err = build()
 	}
 	code := 1
 	if err == nil {
@@ -44,6 +43,14 @@ func TestMain(m *testing.M) {
 	pgtest.Stop()
 	os.RemoveAll(dir)
 	os.Exit(code)
+}
+
+func build() error {
+	program, err := release.Binary(context.Background(), release.Host, "v1.2.3")
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(binary, program, 0o755)
 }
 
 func command(t *testing.T, program string, args ...string) *exec.Cmd {
@@ -166,6 +173,33 @@ func TestExamplesRunOnDev(t *testing.T) {
 		cluster, results := submit(t, "job.yaml --cluster-selector region=us")
 		require.Equal(t, "us-1", cluster)
 		require.Equal(t, []string{"hello from 0", "hello from 1"}, results)
+	})
+	t.Run("tutorial", func(t *testing.T) {
+		page, err := os.ReadFile("../../docs/tutorial.md")
+		require.NoError(t, err)
+		script := source + "\n"
+		for _, block := range regexp.MustCompile("(?s)```sh\n(.*?)```").FindAllSubmatch(page, -1) {
+			script += string(block[1])
+		}
+		shell := command(t, "bash", "-ec", script)
+		shell.Dir = filepath.Dir(examples)
+		out := output(t, shell)
+		t.Log(out)
+		for _, want := range []string{`"cents": 5005000`, "disk full\n", "exit code 3", "NoMatchingCluster", "QueuePaused", "1 cancelled", "1 re-run"} {
+			require.Contains(t, out, want)
+		}
+	})
+	t.Run("hourly", func(t *testing.T) {
+		shell := command(t, "bash", "-ec", source+"; towline apply -f hourly.yaml >&2; towline schedule run hourly-report --wait -o json")
+		shell.Dir = examples
+		var w api.Workload
+		require.NoError(t, json.Unmarshal([]byte(output(t, shell)), &w))
+		require.Regexp(t, `^eu-`, w.Cluster)
+		require.Equal(t, "report for "+w.ScheduledAt.Format(time.RFC3339)+"\n", w.Attempts[0].Members[0].Message)
+	})
+	t.Run("completion", func(t *testing.T) {
+		script := source + `; for line in "cluster get u" "list --queue rep" "schedule run h"; do COMP_LINE="towline $line" towline; done`
+		require.Equal(t, "us-1\nreports\nhourly-report\n", output(t, command(t, "bash", "-ec", script)))
 	})
 
 	require.NoError(t, dev.Process.Signal(syscall.SIGINT))
