@@ -8,9 +8,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/towline/towline/controlplane/api"
@@ -48,9 +46,7 @@ func workloadsCarryOnThroughAnUpgrade(t *testing.T, c *cluster, w *witness) {
 }
 
 func uninstallLeavesNothingStuck(t *testing.T, c *cluster, w *witness) {
-	running := w.member("running", stopsGracefully)
-	running.Spec.Containers[0].Resources.Requests = corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("10m")}
-	c.submit(t, group(running))
+	c.submit(t, group(w.member("running", stopsGracefully)))
 	w.await(t, "running started")
 	_, err := c.towline.UpdateCluster(t.Context(), c.name, api.ClusterUpdate{Scaler: api.ScalerSettings{Min: new(4)}})
 	require.NoError(t, err)

@@ -15,6 +15,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/towline/towline/controlplane/api"
 )
@@ -57,9 +58,12 @@ forever() { busybox sleep 86400 & wait $!; }
 result() { echo -n "$1" >/dev/termination-log; }
 `
 
-// container runs a shell script.
+// container runs a shell script. It asks for some room, or there would be none to keep warm for its like.
 func (w *witness) container(name, script string) corev1.Container {
-	return corev1.Container{Name: name, Image: busyboxImage, Command: []string{"busybox", "sh", "-ec", fmt.Sprintf(shellFunctions, w.url) + script}}
+	return corev1.Container{
+		Name: name, Image: busyboxImage, Command: []string{"busybox", "sh", "-ec", fmt.Sprintf(shellFunctions, w.url) + script},
+		Resources: corev1.ResourceRequirements{Requests: corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("10m")}},
+	}
 }
 
 // member runs a shell script in a pod of its own.
