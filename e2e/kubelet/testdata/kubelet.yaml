@@ -1,7 +1,9 @@
 # Only what running in private namespaces calls for. Every timing is the default.
 apiVersion: kubelet.config.k8s.io/v1beta1
 kind: KubeletConfiguration
-featureGates: {KubeletInUserNamespace: true}
+featureGates:
+  KubeletInUserNamespace: true
+  InPlacePodVerticalScaling: false # it can panic where pods have no cgroup of their own
 cgroupDriver: cgroupfs
 cgroupsPerQOS: false
 enforceNodeAllocatable: []
