@@ -74,9 +74,9 @@ func TestPendingPodsGrowAClusterFromNothing(t *testing.T) {
 	require.GreaterOrEqual(t, measured, startDelay.Seconds()/2)
 }
 
-// A node takes longer than the target, so only a forecast can meet it.
+// A node takes longer than the target, so only a forecast can meet it. Its clock cannot
+// wait for a starved machine, so it does not run beside the other tests.
 func TestNodesArriveBeforeARepeatingSpikeAndLeaveAfterIt(t *testing.T) {
-	t.Parallel()
 	const (
 		hour, nodeStartup, target = 30 * time.Second, 6 * time.Second, 5 * time.Second
 		spike, nodesForSpike      = 4, 3
@@ -88,7 +88,8 @@ func TestNodesArriveBeforeARepeatingSpikeAndLeaveAfterIt(t *testing.T) {
 		TargetLatency: new(api.Duration(target)), Cooldown: new(api.Duration(time.Second)),
 		StableWindow: new(api.Duration(time.Second)), PanicWindow: new(api.Duration(500 * time.Millisecond)),
 	})
-	pool := c.Autoscale(autoscaler.Config{Node: kubelet.Node{CPU: "4"}, Max: 10, StartDelay: nodeStartup, IdleDelay: time.Second})
+	// A node is empty while its placeholders give way to work, and must outlast that.
+	pool := c.Autoscale(autoscaler.Config{Node: kubelet.Node{CPU: "4"}, Max: 10, StartDelay: nodeStartup, IdleDelay: target})
 	c.StartAgent(c.KeepWarm()...)
 	r.AwaitCluster(c, "is ready", func(c api.Cluster) bool { return c.State == api.ClusterReady })
 
