@@ -97,6 +97,7 @@ type ScalerInputs struct {
 	QueueLatencySeconds float64 `json:"queueLatencySeconds"`
 	Depth               float64 `json:"depth" doc:"Work that has not started, claimed or not."`
 	Busy                int     `json:"busy"`
+	Running             int     `json:"running" doc:"Those of busy that have started. With depth, it is the whole demand."`
 	ArrivalRate         float64 `json:"arrivalRate" doc:"Workloads a second."`
 	ConsumerRate        float64 `json:"consumerRate" doc:"Workloads a second that one busy consumer finishes."`
 	Forecast            float64 `json:"forecast" doc:"The most consumers that work is expected to need within one node start-up."`

@@ -60,8 +60,9 @@ type Inputs struct {
 	QueueLatencySeconds float64 `json:"queueLatencySeconds"`
 	// Depth is work that has not started, claimed or not.
 	Depth float64 `json:"depth"`
-	// Busy counts held and running workloads.
-	Busy int `json:"busy"`
+	// Busy counts held and running workloads, and Running only the latter.
+	Busy    int `json:"busy"`
+	Running int `json:"running"`
 	// ArrivalRate is workloads a second over the stable window.
 	ArrivalRate float64 `json:"arrivalRate"`
 	// ConsumerRate is the workloads a second that one busy consumer finishes.

@@ -57,6 +57,7 @@ func TestBusyConsumerOutlastsTheCooldown(t *testing.T) {
 	require.Equal(t, 3, w.consumers())
 	w.runUntil(20 * minute)
 	require.Equal(t, []int{1}, slices.Compact(w.countsUntil(hour)))
+	require.Equal(t, 1, w.clusters[0].decision.Inputs.Running)
 }
 
 func TestCountHoldsStillUnderSteadyLoad(t *testing.T) {

@@ -195,7 +195,7 @@ func (s *sizing) decide(c clock, f *fleet) Decision {
 
 func (s *sizing) explain() Inputs {
 	in := s.inputs
-	in.Depth, in.Busy = s.depth(), s.busy
+	in.Depth, in.Busy, in.Running = s.depth(), s.busy, s.running
 	in.ArrivalRate, in.ConsumerRate = s.recent.Windows.Rate.Stable, s.learned.Durations.rate()
 	in.QueueLatencySeconds = s.longestWait()
 	if consumption := in.ConsumerRate * float64(s.running); consumption > 0 {
