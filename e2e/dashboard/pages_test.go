@@ -19,6 +19,11 @@ func showsClustersAndCharts(w world) {
 	w.await(".notices", "placeholder")
 	w.await(".legend [data-series=consumers]", "Consumers 40")
 	w.await("path.line[d^=M]", "")
+	// Of 5 workloads, 1 runs, 2 are claimed and 2 are queued. The claimed are both busy and in the depth.
+	require.Equal(w.t, 5, eval[int](w.tab, `import("./lib/history.js").then(({ pointsOf }) => pointsOf([{
+		cluster: { state: "ready", scaler: { targetLatency: "30s" } },
+		decisions: [{ at: "2020-01-01T00:00:00Z", inputs: { running: 1, busy: 3, depth: 4 } }],
+	}], Date.now(), 900).at(-1).demand)`))
 
 	eval[any](w.tab, `document.querySelector(".chart svg").focus()`)
 	w.do(chromedp.KeyEvent(kb.ArrowLeft))

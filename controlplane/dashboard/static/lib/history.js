@@ -23,7 +23,7 @@ export function pointsOf(histories, to, windowSeconds) {
       ...point,
       latency: Math.max(...decisions.map((d) => d.inputs.queueLatencySeconds)),
       consumers: sum(decisions, (d) => d.consumers),
-      demand: sum(decisions, (d) => d.inputs.busy + d.inputs.depth),
+      demand: sum(decisions, (d) => d.inputs.running + d.inputs.depth),
       forecast: sum(decisions, (d) => d.inputs.forecast),
     };
   });
