@@ -2,7 +2,6 @@ package controlplane
 
 import (
 	"context"
-	"encoding/json"
 	"net/http"
 
 	"github.com/towline/towline/controlplane/api"
@@ -29,7 +28,7 @@ func (s *server) agentRoutes() {
 
 // leniently ignores unknown fields, which a newer agent may send.
 func leniently[B any](data []byte) (body B, err error) {
-	if err := json.Unmarshal(data, &body); err != nil {
+	if err := api.Decode(data, &body); err != nil {
 		return body, problem(http.StatusBadRequest, "The body is not the JSON that this route takes.")
 	}
 	return body, nil

@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"runtime"
 	"sync"
 	"time"
 
@@ -18,8 +19,12 @@ import (
 	"github.com/towline/towline/queue"
 )
 
-// shutdownGrace is how long calls in progress may take to finish. Waiting polls are answered at once.
-const shutdownGrace = 15 * time.Second
+const (
+	// shutdownGrace is how long calls in progress may take to finish. Waiting polls are answered at once.
+	shutdownGrace = 15 * time.Second
+	// heapFloor spaces out garbage collections, which Go paces by the live heap. A server keeps next to nothing.
+	heapFloor = 32 << 20
+)
 
 // Run migrates the database and serves until ctx ends.
 func Run(ctx context.Context, config Config) error {
@@ -36,6 +41,7 @@ func Run(ctx context.Context, config Config) error {
 	if err != nil {
 		return err
 	}
+	defer runtime.KeepAlive(make([]byte, heapFloor))
 	registry := newRegistry()
 	store, err := openStore(ctx, config, registry)
 	if err != nil {

@@ -2,6 +2,7 @@ package queue
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -12,8 +13,10 @@ import (
 	"github.com/cenkalti/backoff/v5"
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgtype"
 	"github.com/jackc/pgx/v5/pgxpool"
 
+	"github.com/towline/towline/controlplane/api"
 	"github.com/towline/towline/migrations"
 )
 
@@ -71,6 +74,11 @@ func (s *Store) newPool(ctx context.Context, size int) (*pgxpool.Pool, error) {
 	// After a failover, only a new connection reaches the new primary.
 	survives := conn.OnPgError
 	conn.OnPgError = func(c *pgconn.PgConn, err *pgconn.PgError) bool { return err.Code != codeReadOnly && survives(c, err) }
+	config.AfterConnect = func(_ context.Context, c *pgx.Conn) error {
+		codec := &pgtype.JSONCodec{Marshal: json.Marshal, Unmarshal: api.Decode}
+		c.TypeMap().RegisterType(&pgtype.Type{Name: "json", OID: pgtype.JSONOID, Codec: codec})
+		return nil
+	}
 	return pgxpool.NewWithConfig(ctx, config)
 }
 

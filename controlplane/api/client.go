@@ -74,7 +74,7 @@ func call[Out any](ctx context.Context, c *Client, method, path string, in any) 
 	defer reply.Body.Close()
 	body, err := io.ReadAll(reply.Body)
 	if err == nil && reply.StatusCode != http.StatusNoContent {
-		err = json.Unmarshal(body, &out)
+		err = Decode(body, &out)
 	}
 	if err != nil {
 		return out, fmt.Errorf("read the reply of %s: %w", c.server, err)
