@@ -113,7 +113,7 @@ func (s *session) plan(ctx context.Context, objects []manifest.Object, willWrite
 	for i, o := range objects {
 		if willWrite && !mayApply(me.Token, o) {
 			return nil, fmt.Errorf("%s: %s: this %s token may not set the %s %s\n"+
-				"Clusters and queues need an administrator's token. A schedule may also use a submitter's for its queue.", //nolint:staticcheck // sentences for people
+				"Clusters and queues need an administrator's token. A schedule may also use a submitter's for its queue",
 				nothingChanged, o.Document, me.Token.Role, o.Kind, o.Name)
 		}
 		if changes[i], err = kinds[o.Kind].plan(ctx, s, o); err != nil {

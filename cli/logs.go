@@ -32,7 +32,7 @@ func (c *Logs) Run(ctx context.Context, t *Terminal) error {
 		}
 		err = c.copy(ctx, s, options)
 		if c.Follow && ctx.Err() != nil {
-			return nil // an interrupt is how following ends
+			return nil //nolint:nilerr // an interrupt is how following ends
 		}
 		return err
 	})

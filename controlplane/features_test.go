@@ -64,7 +64,7 @@ func TestWorkIsPausedExplainedCancelledAndRerunThroughTheClient(t *testing.T) {
 	require.Equal(t, api.ReasonNoMatchingCluster, dry[0].Reason)
 	w := r.submit()
 
-	requireStatus(t, 404, errOf(r.PauseQueue(ctx, "defualt")))
+	requireStatus(t, 404, errOf(r.PauseQueue(ctx, "mistyped")))
 	require.NoError(t, errOf(r.PauseQueue(ctx, "default")))
 	why, err := r.Why(ctx, w.ID[:8])
 	require.NoError(t, err)
