@@ -154,10 +154,10 @@ func (m team) asJSON(value any) io.Reader {
 
 func (p program) exits(code int) program {
 	p.t.Helper()
-	ended := make(chan error, 1)
-	go func() { ended <- p.Wait() }()
+	ended := make(chan int, 1)
+	go func() { _ = p.Wait(); ended <- p.ProcessState.ExitCode() }()
 	rig.Await(p.t, "the program exits", func() (string, bool) { return p.out.String() + p.err.String(), len(ended) > 0 })
-	require.Equal(p.t, code, p.ProcessState.ExitCode(), "%v\nstdout:\n%s\nstderr:\n%s", p.Args, p.out, p.err)
+	require.Equal(p.t, code, <-ended, "%v\nstdout:\n%s\nstderr:\n%s", p.Args, p.out, p.err)
 	return p
 }
 

@@ -70,7 +70,7 @@ func TestTheCheckerCatchesABrokenBarrier(t *testing.T) {
 
 func TestTheCheckerCatchesBrokenFencing(t *testing.T) {
 	t.Parallel()
-	w := &world{t: t, Rig: rig.New(t, rig.Options{Clusters: 2, ServerFlags: []string{"--lease", lease.String(), "--cluster-timeout", "10s"}})}
+	w := &world{t: t, Rig: rig.New(t, rig.Options{Clusters: 2, ServerFlags: []string{"--lease", lease.String(), "--cluster-timeout", clusterTimeout.String()}})}
 	w.Unaudited = true
 	for _, c := range w.Clusters {
 		c.Nodes(1, "4")
