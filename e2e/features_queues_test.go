@@ -49,7 +49,12 @@ func contendingQueuesShareByWeight(m team) {
 	holders := m.awaitListed(8, api.Filter{Queue: light.Queue, States: onlyRunning})
 
 	// Its next workload does not wait behind the other's backlog.
+	heavy.Priority = -1 // a new lane, so that the cluster's report on it shows that it has been offered
 	newcomer := m.Run(heavy)
+	rig.Await(m.t, "the cluster has been offered it", func() (api.Why, bool) {
+		why, err := m.Why(ctx, newcomer)
+		return why, err == nil && strings.Contains(why.Clusters[0].Message, "holds its maximum")
+	})
 	m.finish(m.us, holders[0].ID)
 	m.AwaitState(newcomer, api.Running)
 	require.Equal(m.t, 7, runningIn(light.Queue))

@@ -69,7 +69,10 @@ func (s *Sweeper) Step(strays []*Objects, w *group.World, tidy int) []group.Writ
 			remove := group.Write{Kind: group.DeletePod, Name: pod.Name, UID: pod.UID}
 			switch {
 			case pod.DeletionGracePeriodSeconds != nil && *pod.DeletionGracePeriodSeconds == 0:
-				// Only someone else's finalizer keeps it.
+				// Someone else's finalizer keeps it, or else its delete was cut off halfway.
+				if over && len(pod.Finalizers) == 0 {
+					clean(remove)
+				}
 			case !group.Finished(pod):
 				live = true
 				if grace, due := s.stop(o, pod, over, w); due {

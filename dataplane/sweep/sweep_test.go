@@ -43,6 +43,16 @@ func TestNothingUnknownIsRemovedUntilTheControlPlaneHasAnsweredSince(t *testing.
 	require.Equal(t, []string{"pod", "barrier"}, swept(stray(corev1.PodSucceeded, nil), time.Second, time.Minute))
 }
 
+func TestADeleteThatWasCutOffIsRepeatedAndAFinalizerLeftAlone(t *testing.T) {
+	strays := stray(corev1.PodSucceeded, nil)
+	pod := strays[0].Pods["pod"]
+	pod.DeletionGracePeriodSeconds = new(int64(0))
+	require.Equal(t, []string{"pod", "barrier"}, swept(strays, time.Second, time.Minute))
+
+	pod.Finalizers = []string{"example.com/keep"}
+	require.Equal(t, []string{"barrier"}, swept(strays, time.Second, time.Minute))
+}
+
 func TestAPredecessorsContactIsNoAnswer(t *testing.T) {
 	loaded := group.Contact{At: start.Add(time.Second), ClusterTimeout: 15 * time.Minute}
 

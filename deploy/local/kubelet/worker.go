@@ -189,11 +189,18 @@ func (w *worker) endWaits() {
 }
 
 func (w *worker) finishDeletion() {
-	// With no grace period the API server removes the pod by itself, and a real kubelet finds it gone.
-	if grace := w.pod.DeletionGracePeriodSeconds; w.deleted || grace != nil && *grace == 0 {
+	if w.deleted {
 		return
 	}
-	err := w.kubelet.client.CoreV1().Pods(w.name.Namespace).Delete(w.node.ctx, w.name.Name, metav1.DeleteOptions{
+	pods := w.kubelet.client.CoreV1().Pods(w.name.Namespace)
+	// With no grace period the API server has most likely removed it, and a real kubelet looks first.
+	if grace := w.pod.DeletionGracePeriodSeconds; grace != nil && *grace == 0 {
+		if _, err := pods.Get(w.node.ctx, w.name.Name, metav1.GetOptions{}); apierrors.IsNotFound(err) {
+			w.deleted = true
+			return
+		}
+	}
+	err := pods.Delete(w.node.ctx, w.name.Name, metav1.DeleteOptions{
 		GracePeriodSeconds: new(int64(0)), Preconditions: &metav1.Preconditions{UID: &w.uid},
 	})
 	// A conflict means that another pod has the name now.
