@@ -81,9 +81,7 @@ func Open(ctx context.Context, config Config) (*Store, error) {
 		s.Close()
 		return nil, err
 	}
-	for range committers {
-		s.background.Go(func() { s.commitSubmissions(life) })
-	}
+	s.background.Go(func() { s.commitSubmissions(life) })
 	if !config.PgBouncer {
 		s.relay(life, s.offers, s.ends)
 	}

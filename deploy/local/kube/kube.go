@@ -92,9 +92,6 @@ func (c *Cluster) Stop() {
 	c.removeDir()
 }
 
-// LogDir returns the folder that holds each program's log, as PROGRAM.log.
-func (c *Cluster) LogDir() string { return c.dir }
-
 // KubeletTLS returns the settings for a kubelet's server on loopback: the API
 // server trusts it, and it admits only the API server.
 func (c *Cluster) KubeletTLS() *tls.Config { return c.credentials.mutualTLS() }
