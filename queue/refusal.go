@@ -17,6 +17,11 @@ func (l *lane) avoiding(cluster string) route {
 	return r
 }
 
+// worthWaiting reports whether a cluster is left to try. A silent one counts until the cluster timeout.
+func (s *Store) worthWaiting(f *fleet, r route) bool {
+	return slices.ContainsFunc(f.clusters, func(p peer) bool { return p.takesWork(s.config.ClusterTimeout) && f.allows(&p.cluster, r) })
+}
+
 // detour returns the lane that is like home but avoids some clusters.
 func detour(ctx context.Context, tx *txn, home int64, avoid []string) (id int64, err error) {
 	tx.later(`
@@ -44,7 +49,7 @@ func (s *Store) detours(ctx context.Context, tx *txn, cluster string, closed []*
 			}
 		}
 		detours[a.Lane] = 0
-		if rest := a.lane.avoiding(cluster); len(fleet.takersOf(rest)) > 0 {
+		if rest := a.lane.avoiding(cluster); s.worthWaiting(fleet, rest) {
 			id, err := detour(ctx, tx, a.lane.Home, rest.Avoid)
 			if err != nil {
 				return nil, err
@@ -69,7 +74,7 @@ func (s *Store) failStranded(ctx context.Context, detours []int64) error {
 		if err := tx.flush(ctx); err != nil {
 			return err
 		}
-		dead := slices.DeleteFunc(slices.Clone(detours), func(id int64) bool { return lanes[id] == nil || len(fleet.takersOf(lanes[id].route)) > 0 })
+		dead := slices.DeleteFunc(slices.Clone(detours), func(id int64) bool { return lanes[id] == nil || s.worthWaiting(fleet, lanes[id].route) })
 		if len(dead) == 0 {
 			return nil
 		}

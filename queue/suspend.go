@@ -12,6 +12,8 @@ import (
 const (
 	// suspendAfter is how many refusals, or failures, in a row suspend a cluster's claims.
 	suspendAfter = 20
+	// Refusals of this many queues' work are the cluster's fault, whatever other queues are still to try.
+	enoughQueues = 3
 	// rememberedLanes bounds streak.Succeeded.
 	rememberedLanes = 32
 	// A probe that has run for this many leases has got past whatever stopped the others.
@@ -28,6 +30,8 @@ type streak struct {
 	Refusals int       `json:"refusals,omitempty"`
 	Failures int       `json:"failures,omitempty"`
 	Since    time.Time `json:"since,omitzero"`
+	// Refused lists the queues whose work was refused, up to enoughQueues.
+	Refused []string `json:"refused,omitempty"`
 	// Succeeded lists the lanes of its latest successes, oldest first, for judging other clusters.
 	Succeeded   []int64   `json:"succeeded,omitempty"`
 	SucceededAt time.Time `json:"succeededAt,omitzero"`
@@ -39,6 +43,9 @@ func (s streak) after(closed []*closing, now time.Time) (next streak, succeeded 
 		switch a.end.Outcome {
 		case api.OutcomeRefused:
 			s.Refusals++
+			if len(s.Refused) < enoughQueues && !slices.Contains(s.Refused, a.Queue) {
+				s.Refused = append(slices.Clone(s.Refused), a.Queue)
+			}
 		case api.OutcomeFailed:
 			s.Failures++
 		case api.OutcomeSucceeded:
@@ -67,7 +74,7 @@ func (s *Store) judgeCluster(ctx context.Context, tx *txn, c *lockedCluster, clo
 		c.Suspension = ""
 	} else if was == "" {
 		var err error
-		if c.Suspension, err = grounds(ctx, tx, c, closed); err != nil {
+		if c.Suspension, err = s.grounds(ctx, tx, c, closed); err != nil {
 			return err
 		}
 	}
@@ -83,7 +90,11 @@ func (s *Store) judgeCluster(ctx context.Context, tx *txn, c *lockedCluster, clo
 }
 
 // grounds says why the cluster should be suspended, if it should.
-func grounds(ctx context.Context, tx *txn, c *lockedCluster, closed []*closing) (string, error) {
+func (s *Store) grounds(ctx context.Context, tx *txn, c *lockedCluster, closed []*closing) (string, error) {
+	spared, err := s.wantedByOthers(ctx, tx, c)
+	if err != nil || spared {
+		return "", err
+	}
 	var failed []int64
 	var last api.Reason
 	for _, a := range closed {
@@ -113,6 +124,48 @@ func grounds(ctx context.Context, tx *txn, c *lockedCluster, closed []*closing) 
 		}
 	}
 	return "", nil
+}
+
+// wantedByOthers reports whether a run of refusals may be the fault of the few queues that met them,
+// while another queue has work for the cluster. That work is then let through, and shows who is at fault.
+func (s *Store) wantedByOthers(ctx context.Context, tx *txn, c *lockedCluster) (bool, error) {
+	if c.Streak.Refusals < suspendAfter || len(c.Streak.Refused) >= enoughQueues {
+		return false, nil
+	}
+	var ids []int64
+	var backlogs []backlog
+	fleet := s.readFleet(tx, fleetQuery{only: c.Name})
+	readBacklogs(tx, 1, &backlogs)
+	// What started before the refusals began says nothing of the cluster as it is now.
+	tx.later(`SELECT DISTINCT lane FROM claims WHERE cluster = $1 AND (started_at IS NULL OR started_at >= $2)`, c.Name, c.Streak.Since).
+		Query(intoValues(&ids))
+	if err := tx.flush(ctx); err != nil {
+		return false, err
+	}
+	lanes, err := s.lanes.read(ctx, tx, append(ids, column(backlogs, func(b backlog) int64 { return b.Lane })...))
+	for _, l := range lanes {
+		if !slices.Contains(c.Streak.Refused, l.Queue) && !fleet.queues[l.Queue].Paused && fleet.allows(&c.cluster, l.route) {
+			return true, nil
+		}
+	}
+	return false, err
+}
+
+// liftForOthers lifts a suspension that other queues' work should not wait behind.
+// The streak stays, so the next refusal is judged anew.
+func (s *Store) liftForOthers(ctx context.Context, name string) error {
+	return transact(ctx, s.agents, func(tx *txn) error {
+		c, err := lockIdleCluster(ctx, tx, name)
+		if c == nil || c.Suspension == "" {
+			return err
+		}
+		wanted, err := s.wantedByOthers(ctx, tx, c)
+		if wanted {
+			tx.later(`UPDATE clusters SET suspension = '', scale_sent = -1 WHERE name = $1`, name)
+			tx.announce(s.offers)
+		}
+		return err
+	})
 }
 
 // liftProven lifts the suspensions of clusters with a probe that has long been running.

@@ -27,6 +27,10 @@ func TestRefusedWorkTriesEveryMatchingClusterBeforeItFails(t *testing.T) {
 	a.end(refusal, a.claim())
 	b.end(noRoom, b.claim())
 	r.pass(lease, a)
+	late := r.submit(in("eu"))
+	a.end(refusal, a.claim())
+	require.Equal(t, []api.State{api.Queued, api.Queued}, []api.State{r.get(id).State, r.get(late).State}, "a short silence is waited out")
+	r.pass(clusterTimeout, a)
 	r.requireIs(id, api.Failed, api.ReasonCreateDenied)
 	require.Equal(t, refusal.Message, r.get(id).Message, "the cluster that was left has gone")
 }
@@ -115,4 +119,43 @@ func TestFailuresSuspendOnlyWhereTheSameWorkSucceedsElsewhere(t *testing.T) {
 	fail(1)
 	require.Equal(t, api.ClusterSuspended, a.status().State)
 	require.Contains(t, a.status().Message, "succeeded in eu-2")
+}
+
+func TestOneQueuesRefusalsStopNoOtherQueue(t *testing.T) {
+	t.Parallel()
+	r := setup(t)
+	a := r.join("eu-1")
+	requireState := func(want api.ClusterState, why string) {
+		t.Helper()
+		require.Equal(t, want, a.status().State, why)
+	}
+	r.submit(onQueue("old"))
+	a.run()
+	r.submitMany(suspendAfter + 3)
+	bad := a.take(suspendAfter+3, false)
+	r.submit(onQueue("elsewhere"), in("us"))
+	r.submit(onQueue("paused"))
+	require.NoError(t, r.PauseQueue(r.ctx, "paused", true))
+	a.end(refusal, bad[3:]...)
+	r.sweep()
+	requireState(api.ClusterSuspended, "no other queue has anything to start here")
+
+	r.submit(onQueue("second"))
+	r.sweep()
+	requireState(api.ClusterReady, "another queue's work has come")
+	a.end(refusal, bad[0])
+	requireState(api.ClusterReady, "it still waits")
+	second := a.claim()
+	a.end(refusal, bad[1])
+	requireState(api.ClusterReady, "it is held")
+	a.end(refusal, second)
+	requireState(api.ClusterSuspended, "it was refused too")
+
+	r.submit(onQueue("third"))
+	r.sweep()
+	third := a.claim()
+	r.submit(onQueue("fourth"))
+	a.end(refusal, third)
+	r.sweep()
+	requireState(api.ClusterSuspended, "enough queues have tried")
 }

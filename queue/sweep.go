@@ -15,7 +15,7 @@ func (s *Store) SweepPeriod() time.Duration { return min(s.config.Lease/10, 500*
 
 // Sweep advances the clock that leases run on, and makes the changes that time alone calls for.
 func (s *Store) Sweep(ctx context.Context) error {
-	var silent []string
+	var silent, suspended []string
 	var stranded, late []int64
 	err := transact(ctx, s.agents, func(tx *txn) error {
 		// The clock's row also keeps replicas from recalling for the same room.
@@ -34,6 +34,7 @@ func (s *Store) Sweep(ctx context.Context) error {
 		// River is late without a leader, after a worker's crash, or when a replica's clock is wrong.
 		tx.later(`SELECT seq FROM workloads WHERE retry_at < now() - $1::interval ORDER BY retry_at LIMIT 1000`, riverSchedulerPeriod).
 			Query(intoValues(&late))
+		tx.later(`SELECT name FROM clusters WHERE suspension <> ''`).Query(intoValues(&suspended))
 		s.stopDrained(tx)
 		s.liftProven(tx)
 		return s.recallToRoom(ctx, tx)
@@ -42,6 +43,9 @@ func (s *Store) Sweep(ctx context.Context) error {
 		return err
 	}
 	errs := column(silent, func(name string) error { return s.expire(ctx, name) })
+	for _, name := range suspended {
+		errs = append(errs, s.liftForOthers(ctx, name))
+	}
 	if len(late) > 0 {
 		_, err := s.retry(ctx, late)
 		errs = append(errs, err)
@@ -61,16 +65,24 @@ func (s *Store) stopDrained(tx *txn) {
 			WHERE c.draining))`).Exec(ifAny(func() { tx.announce(s.offers) }))
 }
 
+// lockIdleCluster returns nil for a cluster that is locked already: it is syncing, or another replica is sweeping it.
+func lockIdleCluster(ctx context.Context, tx *txn, name string) (*lockedCluster, error) {
+	if free, err := tx.Exec(ctx, `SELECT FROM clusters WHERE name = $1 FOR NO KEY UPDATE SKIP LOCKED`, name); err != nil || free.RowsAffected() == 0 {
+		return nil, err
+	}
+	c, err := lockCluster(ctx, tx, name)
+	if err != nil {
+		return nil, err
+	}
+	return c, nil
+}
+
 // expire takes work from a silent cluster. It judges the silence anew under the cluster's lock,
 // since a sync may have come after the sweep looked.
 func (s *Store) expire(ctx context.Context, name string) error {
 	return transact(ctx, s.agents, func(tx *txn) error {
-		// A cluster that is locked is syncing, or another replica is doing this.
-		if free, err := tx.Exec(ctx, `SELECT FROM clusters WHERE name = $1 FOR NO KEY UPDATE SKIP LOCKED`, name); err != nil || free.RowsAffected() == 0 {
-			return err
-		}
-		c, err := lockCluster(ctx, tx, name)
-		if err != nil || c.live(s.config.Lease) {
+		c, err := lockIdleCluster(ctx, tx, name)
+		if c == nil || c.live(s.config.Lease) {
 			return err
 		}
 		message := fmt.Sprintf("Cluster %s was silent for more than %s.", name, api.Duration(s.config.ClusterTimeout))
