@@ -134,10 +134,10 @@ CREATE INDEX workloads_backing_off ON workloads (retry_at) WHERE retry_at IS NOT
 CREATE INDEX workloads_by_deadline ON workloads (start_by) WHERE start_by IS NOT NULL AND state = 'open';
 CREATE INDEX workloads_by_end ON workloads (ended_at) WHERE ended_at IS NOT NULL; -- retention
 -- One for each filter of a list.
-CREATE INDEX workloads_by_queue ON workloads (queue, seq);
+CREATE INDEX workloads_by_queue ON workloads (queue, state, seq);
 CREATE INDEX workloads_by_state ON workloads (state, seq);
 CREATE INDEX workloads_by_name ON workloads (name, seq) WHERE name IS NOT NULL;
-CREATE INDEX workloads_by_cluster ON workloads (cluster, seq) WHERE cluster IS NOT NULL;
+CREATE INDEX workloads_by_cluster ON workloads (cluster, state, seq) WHERE cluster IS NOT NULL;
 CREATE INDEX workloads_by_schedule ON workloads (schedule, state, seq) WHERE schedule IS NOT NULL;
 CREATE INDEX workloads_by_labels ON workloads USING gin (labels jsonb_path_ops) WHERE labels IS NOT NULL;
 

@@ -72,13 +72,27 @@ func matchQuery(o api.ListOptions, scope Scope, also ...string) (string, pgx.Nam
 		}
 		where("w.seq < @before", "before", before)
 	}
+	queues := []string(scope)
 	if o.Queue != "" {
-		where("w.queue = @queue", "queue", o.Queue)
+		if queues = []string{o.Queue}; scope != nil && !slices.Contains(scope, o.Queue) {
+			queues = []string{}
+		}
 	}
-	if len(scope) == 1 {
-		where("w.queue = @scope", "scope", scope[0]) // unlike ANY, this reads the index in order
-	} else if scope != nil {
-		where("w.queue = ANY(@scope)", "scope", []string(scope))
+	// The planner takes filters to be independent, and so would search all workloads for a state that one
+	// queue or cluster has none in. An order that only their own index gives prevents that. It needs ANY,
+	// since a column that equals a constant is dropped from the order.
+	order, onCluster := "w.seq DESC", "w.cluster = @cluster"
+	plain := o.Name == "" && o.Schedule == "" && len(o.Labels) == 0
+	switch {
+	case len(queues) == 1 && plain && o.Cluster == "":
+		where("w.queue = ANY(@queues)", "queues", queues)
+		order = "w.queue DESC, w.seq DESC"
+	case len(queues) == 1:
+		where("w.queue = @queue", "queue", queues[0]) // unlike ANY, this reads the index in order
+	case queues != nil:
+		where("w.queue = ANY(@queues)", "queues", queues)
+	case plain && o.Cluster != "":
+		order, onCluster = "w.cluster DESC, w.seq DESC", "w.cluster = ANY(ARRAY[@cluster::text])"
 	}
 	if o.Name != "" {
 		where("w.name = @name", "name", o.Name)
@@ -91,22 +105,24 @@ func matchQuery(o api.ListOptions, scope Scope, also ...string) (string, pgx.Nam
 	}
 	args["cluster"] = o.Cluster
 
+	conditions := []string{"true"}
+	if len(o.States) > 0 || queues != nil || o.Cluster != "" || o.Schedule != "" {
+		conditions = stateBranches(o.Filter, onCluster)
+	}
 	var branches []string
-	for _, branch := range stateBranches(o.Filter) {
-		branches = append(branches, fmt.Sprintf(`(SELECT w.seq FROM %s WHERE %s AND %s ORDER BY w.seq DESC LIMIT @limit)`,
-			workloadTables, shared, branch))
+	for _, branch := range conditions {
+		branches = append(branches, fmt.Sprintf(`(SELECT w.seq FROM %s WHERE %s AND %s ORDER BY %s LIMIT @limit)`,
+			workloadTables, shared, branch, order))
 	}
 	return strings.Join(branches, " UNION ALL "), args, nil
 }
 
 // stateBranches splits the filter's states and cluster into conditions that each have an index.
-func stateBranches(f api.Filter) []string {
-	if len(f.States) == 0 && f.Cluster == "" && f.Schedule == "" {
-		return []string{"true"}
-	}
+// onCluster is the condition for having ended on the filter's cluster.
+func stateBranches(f api.Filter, onCluster string) []string {
 	queued, held, ended := "w.state = 'open' AND c.workload IS NULL", "c.workload IS NOT NULL", "true"
 	if f.Cluster != "" {
-		queued, held, ended = "false", "c.cluster = @cluster", "w.cluster = @cluster"
+		queued, held, ended = "false", "c.cluster = @cluster", onCluster
 	}
 	var branches []string
 	for _, b := range []struct {

@@ -102,6 +102,9 @@ func (p *plane) timeReads() {
 		{"List" + stored + "by queue, state and cluster", func() error {
 			return list(api.Filter{Queue: queue(), States: in(api.Succeeded), Cluster: "eu-1"})
 		}},
+		{"List" + stored + "by queue, with no match in that state", func() error {
+			return list(api.Filter{Queue: queue(), States: in([]api.State{api.Failed, api.Cancelled}[rand.N(2)])})
+		}},
 		// Each filter alone matches many, and nine times in ten nothing matches both.
 		{"List" + stored + "by queue and label", func() error { return list(api.Filter{Queue: queue(), Labels: some().Labels}) }},
 		{"Why" + stored + "any workload", func() error { return only(p.Why(p.ctx, id())) }},
