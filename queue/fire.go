@@ -111,8 +111,9 @@ func overlaps(ctx context.Context, tx *txn, schedules ...storedSchedule) (map[st
 	// The queue is compared outside the index scan, or the planner might search the whole queue for the schedule.
 	tx.later(`
 		SELECT s.name, w.id::text FROM unnest($1::text[], $2::text[]) AS s (name, queue),
-		LATERAL (SELECT id, queue FROM workloads WHERE schedule = s.name AND state = 'open' ORDER BY schedule, state, seq DESC LIMIT 1) w
-		WHERE w.queue = s.queue`, names, queues).Query(into(&open))
+		LATERAL (
+			SELECT id FROM (SELECT id, queue FROM workloads WHERE schedule = s.name AND state = 'open' ORDER BY schedule, state, seq DESC OFFSET 0) open
+			WHERE open.queue = s.queue LIMIT 1) w`, names, queues).Query(into(&open))
 	err := tx.flush(ctx)
 	messages := make(map[string]string, len(open))
 	for _, w := range open {

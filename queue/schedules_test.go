@@ -219,3 +219,21 @@ func TestDaylightSavingNeitherDoublesNorSkipsAFiring(t *testing.T) {
 	require.Equal(t, nights, r.count(`(SELECT DISTINCT (scheduled_at AT TIME ZONE 'UTC')::date FROM workloads WHERE scheduled_at < '2025-11-01 00:00Z') days`))
 	require.Equal(t, 2, r.count(`workloads WHERE scheduled_at IN ('2025-03-30 03:00+02', '2025-10-26 02:30+02')`))
 }
+
+func TestAnotherQueuesNamesakeHidesNoOverlap(t *testing.T) {
+	t.Parallel()
+	r := setup(t)
+	r.schedule("sync", api.ScheduleSpec{Workload: spec(onQueue("other"))})
+	old, err := r.RunSchedule(r.ctx, "sync", nil)
+	require.NoError(t, err)
+	r.cancel(old.ID)
+	require.NoError(t, r.DeleteSchedule(r.ctx, "sync", nil))
+
+	r.schedule("sync", api.ScheduleSpec{})
+	unfinished, err := r.RunSchedule(r.ctx, "sync", nil)
+	require.NoError(t, err)
+	_, err = r.Rerun(r.ctx, r.ref(old.ID))
+	require.NoError(t, err)
+	_, err = r.RunSchedule(r.ctx, "sync", nil)
+	require.ErrorContains(t, err, unfinished.ID)
+}
