@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	mathrand "math/rand/v2"
 	"net/http"
 	"net/url"
 	"strconv"
@@ -25,7 +26,7 @@ import (
 const (
 	// Callbacks have a River queue of their own, so that a slow receiver delays no timer.
 	callbackQueue   = "callbacks"
-	callbackWorkers = 32
+	callbackWorkers = 4 * callbacksPerQueue
 	callbackTimeout = 15 * time.Second
 	// maxCallbackBackoff bounds the wait between tries, which is otherwise the callback's age.
 	maxCallbackBackoff = 15 * time.Minute
@@ -81,12 +82,13 @@ type courier struct {
 	// failing holds the queues whose last try failed, and whether another is under way. Each gets
 	// one try at a time, so that a dead receiver cannot take every worker.
 	failing map[string]bool
+	shares  map[string]*callbackShare
 }
 
 func newCourier(s *Store) *courier {
 	transport := http.DefaultTransport.(*http.Transport).Clone()
 	transport.MaxIdleConnsPerHost = callbackWorkers
-	return &courier{Store: s, failing: map[string]bool{}, client: &http.Client{
+	return &courier{Store: s, failing: map[string]bool{}, shares: map[string]*callbackShare{}, client: &http.Client{
 		Transport: transport,
 		Timeout:   callbackTimeout,
 		// Only an administrator chooses where events go.
@@ -99,6 +101,14 @@ func newCourier(s *Store) *courier {
 func (c *courier) deliver(ctx context.Context, job *river.Job[callbackJob]) error {
 	event := job.Args.Event
 	queue := event.Data.Queue
+	backoff := min(max(time.Since(job.CreatedAt), time.Second), maxCallbackBackoff)
+	share := c.shareOf(queue)
+	if !share.enter() {
+		// At random, or those turned away together would come back together.
+		return river.JobSnooze(backoff/4 + mathrand.N(backoff/2))
+	}
+	defer share.leave(time.Now())
+
 	var to api.Callback
 	err := c.users.QueryRow(ctx, `SELECT callback_url, callback_secret FROM queues WHERE name = $1 AND callback_url IS NOT NULL`, queue).
 		Scan(&to.URL, &to.Secret)
@@ -107,7 +117,7 @@ func (c *courier) deliver(ctx context.Context, job *river.Job[callbackJob]) erro
 	} else if err != nil {
 		return err
 	}
-	later := river.JobSnooze(min(max(time.Since(job.CreatedAt), time.Second), maxCallbackBackoff))
+	later := river.JobSnooze(backoff)
 	if !c.begin(queue) {
 		return later
 	}

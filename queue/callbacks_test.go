@@ -11,6 +11,7 @@ import (
 	"net/http/httptest"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -125,4 +126,26 @@ func TestCallbackIsRetriedUntilItsURLIsMendedAndFollowsNoRedirect(t *testing.T) 
 	events := r.timeline(id)
 	require.Contains(t, events[len(events)-2].Message, "answered 307")
 	require.Equal(t, api.Reason("Delivered"), events[len(events)-1].Reason)
+}
+
+func TestSlowReceiverDelaysNoOtherQueuesCallbacks(t *testing.T) {
+	t.Parallel()
+	r := setup(t)
+	var asked atomic.Int32
+	answer := make(chan struct{})
+	slow := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {
+		asked.Add(1)
+		<-answer
+	}))
+	t.Cleanup(slow.Close)
+	defer close(answer)
+	quick, deliveries := receive(t, http.StatusOK, "")
+	r.setQueue("default", api.QueueSettings{Callback: &api.Callback{URL: slow.URL}})
+	r.setQueue("other", api.QueueSettings{Callback: &api.Callback{URL: quick}})
+	r.cancel(r.submitMany(callbackWorkers)...)
+	r.cancel(r.submit(onQueue("other")))
+	r.runTimers(t)
+
+	next(t, deliveries)
+	require.LessOrEqual(t, int(asked.Load()), callbacksPerQueue)
 }
