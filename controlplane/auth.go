@@ -46,6 +46,9 @@ var configuredAdmin = api.Token{ID: "admin", Name: "admin", Role: api.RoleAdmin}
 type authenticator struct {
 	store  *queue.Store
 	admins map[queue.TokenHash]bool
+	// agents holds the hashes that were an agent's when last looked up. Only those are looked up
+	// on the agents' connections, so that no stranger delays a lease.
+	agents sync.Map
 
 	mu sync.Mutex
 	// recent holds tokens that were found valid. It is replaced at expiry, so an entry that
@@ -76,9 +79,15 @@ func (a *authenticator) identify(ctx context.Context, r *http.Request, agentRout
 	if token, ok := recent.Load(hash); ok {
 		return token.(api.Token), nil
 	}
-	token, found, err := a.store.Authenticate(ctx, hash, agentRoute)
+	_, wasAgent := a.agents.Load(hash)
+	token, found, err := a.store.Authenticate(ctx, hash, agentRoute && wasAgent)
 	if err != nil {
 		return token, err
+	}
+	if token.Role == api.RoleAgent {
+		a.agents.Store(hash, nil)
+	} else {
+		a.agents.Delete(hash)
 	}
 	if !found {
 		return token, problem(http.StatusUnauthorized, "The token is not valid, or has been revoked.")

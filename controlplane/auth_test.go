@@ -1,11 +1,13 @@
 package controlplane_test
 
 import (
+	"context"
 	"encoding/json"
 	"maps"
 	"net/http"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -182,4 +184,28 @@ func TestTokenIsRotatedWithoutDowntimeAndRevokedOnEveryReplica(t *testing.T) {
 
 	require.NoError(t, r.DeleteCluster(t.Context(), "eu-1"))
 	requireStatus(t, 401, errOf(r.as(fromFile).WhoAmI(t.Context())))
+}
+
+func TestUnknownTokensTakeNoneOfTheAgentsConnections(t *testing.T) {
+	t.Parallel()
+	database := pgtest.URL(t)
+	r := launch(t, database)()
+	blocker := connect(t, database)
+	execute(t, blocker, `BEGIN; LOCK tokens`)
+	stranger := r.as("not-a-token")
+	var calls sync.WaitGroup
+	for range connections {
+		calls.Go(func() { assert.Equal(t, 401, api.StatusOf(errOf(stranger.Sync(t.Context(), api.Sync{})))) })
+	}
+	require.Eventually(t, func() bool {
+		var blocked int
+		err := blocker.QueryRow(t.Context(), `SELECT count(*) FROM pg_locks WHERE relation = 'tokens'::regclass AND NOT granted
+			AND database = (SELECT oid FROM pg_database WHERE datname = current_database())`).Scan(&blocked)
+		return assert.NoError(t, err) && blocked >= connections/2
+	}, patience, glance)
+	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	defer cancel()
+	assert.NoError(t, r.Ready(ctx), "readiness is checked on the agents' connections")
+	execute(t, blocker, `ROLLBACK`)
+	calls.Wait()
 }

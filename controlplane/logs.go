@@ -76,7 +76,7 @@ func (s *server) serveLog(ctx context.Context, ref queue.Ref, p logParams, out *
 		if source != nil {
 			err = s.relayLog(ctx, source, out)
 			switch {
-			case err == nil || out.wrote:
+			case err == nil || out.wrote || api.StatusOf(err) == http.StatusUnauthorized:
 				return err
 			case source.tail != "":
 				return out.write([]byte(source.tail))
@@ -84,7 +84,7 @@ func (s *server) serveLog(ctx context.Context, ref queue.Ref, p logParams, out *
 				return err
 			}
 		}
-		if err := s.rest(ctx, slowestLogPoll); err != nil {
+		if err := s.rest(ctx, out, slowestLogPoll); err != nil {
 			return err
 		}
 	}
@@ -123,16 +123,19 @@ func (s *server) relayLog(ctx context.Context, source *logSource, out *logWriter
 		if quiet > logSilence {
 			return problem(http.StatusConflict, "Cluster %s has sent nothing of the log for %s. Try again.", source.cluster, logSilence)
 		}
-		if err := s.rest(ctx, min(max(quiet/2, quickestLogPoll), slowestLogPoll)); err != nil {
+		if err := s.rest(ctx, out, min(max(quiet/2, quickestLogPoll), slowestLogPoll)); err != nil {
 			return err
 		}
 	}
 }
 
-func (s *server) rest(ctx context.Context, d time.Duration) error {
+// rest waits, and then checks the reader's token again, since a stream can long outlast it.
+func (s *server) rest(ctx context.Context, out *logWriter, d time.Duration) error {
 	select {
 	case <-time.After(d):
-		return nil
+		request, _ := humago.Unwrap(out.hc)
+		_, err := s.auth.identify(ctx, request, false)
+		return err
 	case <-s.closing:
 		return errClosing
 	case <-ctx.Done():

@@ -131,3 +131,22 @@ func TestAFailedMembersTailOutlivesItsPodAndItsCluster(t *testing.T) {
 	require.NoError(t, err)
 	require.Equal(t, "panic\n", text)
 }
+
+func TestRevokingATokenEndsTheLogThatItFollows(t *testing.T) {
+	t.Parallel()
+	r := start(t)
+	a := r.join("eu-1", nil)
+	a.shareLogs("eu-1")
+	w := r.submit()
+	c := a.claim()
+	a.sync(api.Sync{Starts: []api.Start{{Attempt: c.Attempt, Members: []api.Member{{Name: "main", Pod: "p0"}}}}})
+	token := r.token(api.NewToken{Name: "reader", Role: api.RoleViewer})
+	reader := &replica{Client: r.as(token.Secret), t: t}
+	opened := reader.openLog(w.ID, api.LogOptions{Follow: true})
+	require.NoError(t, a.SendLog(t.Context(), a.askedForLog().ID, api.LogChunk{Seq: 1}))
+	log, err := opened()
+	require.NoError(t, err)
+
+	require.NoError(t, r.RevokeToken(t.Context(), token.Token.ID))
+	require.ErrorContains(t, errOf(textOf(log, nil)), "revoked")
+}

@@ -49,7 +49,7 @@ func insertToken(ctx context.Context, tx *txn, t api.NewToken) (created api.Crea
 	return created, err
 }
 
-// Authenticate finds a token. It is looked up on the pool of those who may hold the expected role.
+// Authenticate finds a token. agent says that it may be looked up on the agents' pool.
 func (s *Store) Authenticate(ctx context.Context, hash TokenHash, agent bool) (token api.Token, found bool, err error) {
 	pool := s.users
 	if agent {
