@@ -11,8 +11,12 @@ import (
 	"github.com/towline/towline/controlplane/scaler"
 )
 
-// adoptionsPerSync keeps a reply quick to send, however much a restarted agent has to adopt.
-const adoptionsPerSync = 50
+// These keep a reply quick to send, however much a restarted agent has to adopt and however large the specs.
+const (
+	adoptionsPerSync = 50
+	// specBytesPerSync is passed by one spec at most, so a reply always has room for a claim.
+	specBytesPerSync = 16 << 20
+)
 
 type openAttempt struct {
 	Attempt int64
@@ -43,11 +47,15 @@ func (s *Store) orders(ctx context.Context, tx *txn, c *lockedCluster, sync api.
 			Query(into(&open))
 		tx.later(`
 			WITH unheld AS (SELECT * FROM claims WHERE cluster = $1 AND attempt NOT IN (SELECT unnest($2::bigint[])))
-			SELECT c.attempt, w.id::text, c.lane, w.header, w.pods, c.when_cut_off, c.started_at IS NOT NULL,
-				greatest(now() - coalesce(c.started_at, c.claimed_at), '0'), w.scheduled_at
-			FROM unheld c, LATERAL (SELECT id, header, pods, scheduled_at FROM workloads WHERE seq = c.workload LIMIT 1) w
-			WHERE c.claimed_at = now() OR c.attempt IN (SELECT attempt FROM unheld ORDER BY attempt LIMIT $3)
-			ORDER BY c.workload`, c.Name, sync.Held, adoptionsPerSync).Query(into(&claims))
+			SELECT attempt, id::text, lane, header, pods, when_cut_off, started_at IS NOT NULL,
+				greatest(now() - coalesce(started_at, claimed_at), '0'), scheduled_at
+			FROM (
+				SELECT *, sum(w.bytes) OVER (ORDER BY c.workload ROWS UNBOUNDED PRECEDING) - w.bytes AS bytes_before
+				FROM unheld c, LATERAL (
+					SELECT id, header, pods, scheduled_at, octet_length(header::text) + octet_length(pods::text) AS bytes
+					FROM workloads WHERE seq = c.workload LIMIT 1) w
+				WHERE c.claimed_at = now() OR c.attempt IN (SELECT attempt FROM unheld ORDER BY attempt LIMIT $3)) due
+			WHERE bytes_before < $4 ORDER BY workload`, c.Name, sync.Held, adoptionsPerSync, specBytesPerSync).Query(into(&claims))
 	}
 	if c.SharesLogs {
 		readLogRequests(tx, c.Name, &orders.Logs)

@@ -278,3 +278,17 @@ func problemType(err error) string {
 	p, _ := errors.AsType[*api.Problem](err)
 	return p.Type
 }
+
+func TestLargeSpecsAreSentOverSeveralSyncs(t *testing.T) {
+	t.Parallel()
+	r := setup(t)
+	a := r.join("eu-1")
+	const fit = 16
+	ids := r.submitMany(fit+2, func(s *api.Spec) {
+		s.Pods[0].Spec.Containers[0].Args = []string{strings.Repeat("x", specBytesPerSync/fit)}
+	})
+	orders := a.sync(api.Sync{Claims: []api.ClaimRequest{{Lane: a.offer().Lanes[0].ID, Count: len(ids)}}})
+	require.Equal(t, ids[:fit], workloadsOf(orders.Claims))
+	require.Len(t, orders.Deferred, 2)
+	require.Equal(t, ids[fit:], workloadsOf(a.sync(api.Sync{}).Claims))
+}
