@@ -18,6 +18,8 @@ const knownQueues = `SELECT queue AS name FROM lanes UNION SELECT name FROM queu
 // old rules. Then it recalls the unstarted work that the new ones rule out.
 func (s *Store) changeQueue(ctx context.Context, sql string, args ...any) error {
 	return transact(ctx, s.users, func(tx *txn) error {
+		// While it waits for one cluster's row, it holds up the syncs of those that it has locked.
+		tx.later(`SET LOCAL lock_timeout = '3s'`)
 		tx.later(`LOCK TABLE queues IN ROW EXCLUSIVE MODE`) // keeps out new clusters
 		tx.later(`SELECT FROM clusters ORDER BY name FOR NO KEY UPDATE`)
 		tx.later(sql, args...)

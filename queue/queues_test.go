@@ -1,6 +1,7 @@
 package queue
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"sync"
@@ -212,4 +213,19 @@ func TestAClusterThatIsLimitedToQueuesGivesBackAndTakesNoOthers(t *testing.T) {
 	require.Equal(t, stopped(api.ReasonRecalled, held), a.obey())
 	require.Empty(t, a.sync(api.Sync{Claims: []api.ClaimRequest{{Lane: held.Lane, Count: 1}}}).Claims)
 	require.Equal(t, []string{served}, workloadsOf(a.take(5, false)))
+}
+
+func TestChangeToAQueueGivesUpOnAStuckCluster(t *testing.T) {
+	t.Parallel()
+	r := setup(t)
+	r.join("eu-1")
+	stuck, err := r.agents.Begin(r.ctx)
+	require.NoError(t, err)
+	defer func() { assert.NoError(t, stuck.Rollback(r.ctx)) }()
+	_, err = stuck.Exec(r.ctx, `SELECT FROM clusters FOR UPDATE`)
+	require.NoError(t, err)
+
+	ctx, cancel := context.WithTimeout(r.ctx, time.Minute)
+	defer cancel()
+	require.ErrorContains(t, r.PauseQueue(ctx, "default", true), "lock timeout")
 }
