@@ -192,6 +192,29 @@ func TestAMemberLostBeforeTheBarrierOpensKeepsItShut(t *testing.T) {
 	require.Equal(t, api.OutcomeReturned, g.Verdict().Outcome)
 }
 
+func TestAReplacementIsHeldUntilTheOldPodCannotStartBesideIt(t *testing.T) {
+	g := New(pair(), nil, start)
+	g.Observe(pod("a"), start)
+	g.Forget(pod("b"), start)
+	g.Observe(pod("b", func(p *corev1.Pod) { p.UID = "second" }), start)
+
+	g.Step(world(2))
+	require.Equal(t, Holding, g.Phase())
+	g.Step(world(3))
+	require.Equal(t, Starting, g.Phase())
+}
+
+func TestASuccessorOpensOnlyARecentStart(t *testing.T) {
+	firstWrite := func(age time.Duration, changes ...change) Kind {
+		claim := pair()
+		claim.Started, claim.Age = true, api.Duration(age)
+		return Adopt(claim, []*corev1.Pod{pod("a", changes...), pod("b")}, false, start).Step(world(0))[0].Kind
+	}
+	require.Equal(t, CreateBarrier, firstWrite(20*time.Second))
+	require.Equal(t, DeletePod, firstWrite(time.Minute))
+	require.Equal(t, CreateBarrier, firstWrite(time.Minute, running), "it was open, and someone deleted the ConfigMap")
+}
+
 func TestAnAcceptanceThatComesAfterTheCutOffOpensNothing(t *testing.T) {
 	g := starting(t)
 	late := world(3600)

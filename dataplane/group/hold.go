@@ -57,7 +57,7 @@ func (g *Group) hold(w *World) []Write {
 }
 
 func (g *Group) releasable(m *member, w *World) bool {
-	if !m.admitted() || m.deleted || m.write.busy && m.deleting || m.onSilentNode(w) || m.troubled(w.Now) {
+	if !m.admitted() || m.deleted || m.write.busy && m.deleting || m.onSilentNode(w) || m.troubled(w.Now) || w.Now.Before(m.clearAt) {
 		return false
 	}
 	return g.Claim.Spec.Start != api.StartReady || m.pod.Status.PodIP != "" && m.atBarrier(g.Key().Barrier())
@@ -85,6 +85,9 @@ func (g *Group) replace(m *member, now time.Time) {
 	default:
 		g.decide(refused(api.ReasonNodeRejected, "Nodes keep rejecting %s (%s). Change the spec to suit them.", m, m.podsWords()), nil)
 	}
+	if m.node() != "" && !Finished(m.pod) {
+		m.clearAt = now.Add(kubeletLag) // until its kubelet hears of the delete, the barrier would release it too
+	}
 	m.discarded = append(m.discarded, m.pod.UID)
 	m.pin, m.incarnation = "", incarnation{}
 	m.write.at = now.Add(time.Duration(max(m.remakes-1, 0)) * time.Second)
@@ -93,6 +96,11 @@ func (g *Group) replace(m *member, now time.Time) {
 func (g *Group) open(w *World) []Write {
 	if !g.opening.due(w.Now) {
 		return nil
+	}
+	// A start this old is adopted. Its pods may have been told to stop during the silence, unseen as yet.
+	if g.opening.failures == 0 && w.Now.Sub(g.startedAt) > w.Contact.Lease && g.all(func(m *member) bool { return !m.ran }) {
+		g.decide(returned(api.ReasonLeaseExpired, "No agent released its pods within a lease of its start."), nil)
+		return g.stop(w)
 	}
 	g.mayHaveOpened, g.opening.busy = true, true
 	return []Write{{Kind: CreateBarrier, Barrier: g.barrier()}}

@@ -30,6 +30,8 @@ type member struct {
 	remakes int
 	// discarded pods may still be heard from, and are ignored.
 	discarded []types.UID
+	// clearAt is when the last of them can no longer start.
+	clearAt time.Time
 	incarnation
 }
 
