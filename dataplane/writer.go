@@ -9,9 +9,9 @@ import (
 )
 
 const (
-	// fullWindow is how many pods may be on their way to planned room. It keeps a scheduler busy, and
-	// is two seconds' work for one at its default rate limit.
-	fullWindow = 96
+	// fullWindow is how many pods may be on their way to planned room. It keeps a scheduler busy. More would
+	// only queue at the API server, and hold pods for long enough that their kubelets need a nudge.
+	fullWindow = 48
 	// mostInFlight bounds the calls of each kind, so that none queues behind another and a mass stop
 	// does not crowd out the Lease's renewals.
 	mostInFlight = 64
