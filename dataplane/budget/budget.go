@@ -114,9 +114,10 @@ type budget struct {
 	takes   []Take
 	taken   map[int64]int // by lane
 	usage   map[string]float64
-	// reserved, if set, is the one lane that room is being kept for.
-	reserved *api.Lane
-	emptied  *room.Snapshot
+	// Room is kept for one held group and one offered lane. Were it one of the two, a lane that always
+	// has a group held would starve the rest.
+	keptForGroup, keptForLane *api.Lane
+	emptied                   *room.Snapshot
 	// windowFull is set once a group that fits has had to wait for the window.
 	windowFull bool
 }
@@ -134,8 +135,8 @@ func (b *budget) yieldToWaiting() {
 			}
 		}
 		// The room stays kept once it is free, as the scheduler tries new pods before one that it has refused.
-		if b.reserved == nil && w.Age >= b.ReserveAfter && b.Room.Reserve(left) {
-			b.reserved = &api.Lane{ID: w.Lane, Priority: w.Priority}
+		if b.keptForGroup == nil && w.Age >= b.ReserveAfter && b.Room.Reserve(left) {
+			b.keptForGroup = &api.Lane{ID: w.Lane, Priority: w.Priority}
 		}
 	}
 }
@@ -181,7 +182,7 @@ func (b *budget) takeFree(lane *Lane) bool {
 	}
 	nodes, why := b.fit(lane)
 	if why != "" {
-		if b.Room != nil && b.reserved == nil && lane.Waited.Std() >= b.ReserveAfter {
+		if b.Room != nil && b.keptForLane == nil && lane.Waited.Std() >= b.ReserveAfter {
 			b.reserveFor(lane)
 		}
 		return false
@@ -209,8 +210,14 @@ func (b *budget) reserveFor(lane *Lane) {
 		return // it waits for something other than room
 	}
 	if b.couldHold(lane.Shape) && b.Room.Reserve(lane.Shape.Members) {
-		b.reserved = &lane.Lane
+		b.keptForLane = &lane.Lane
 	}
+}
+
+// keptForOthers reports whether room is being kept for another lane's work, of no lower priority.
+func (b *budget) keptForOthers(lane *Lane) bool {
+	other := func(kept *api.Lane) bool { return kept != nil && kept.ID != lane.ID && kept.Priority >= lane.Priority }
+	return other(b.keptForGroup) || other(b.keptForLane)
 }
 
 const noRoom = "no room"
@@ -248,8 +255,7 @@ func (b *budget) takePending(lane *Lane) bool {
 		return false
 	}
 	// Unpinned pods go wherever there is room, even room that is planned or kept for others.
-	keptForOthers := b.reserved != nil && b.reserved.ID != lane.ID && b.reserved.Priority >= lane.Priority
-	if b.Room != nil && (b.Launching > 0 || b.windowFull || keptForOthers) && b.couldHold(lane.Shape) {
+	if b.Room != nil && (b.Launching > 0 || b.windowFull || b.keptForOthers(lane)) && b.couldHold(lane.Shape) {
 		return false
 	}
 	b.pending += len(lane.Shape.Members)

@@ -110,6 +110,18 @@ func TestFreedRoomStaysKeptUntilAnOldGroupHasTakenIt(t *testing.T) {
 	require.Empty(t, Decide(c, []Lane{lane(2, 50, 1)}, nil).Takes)
 }
 
+func TestALaneThatAlwaysHasAGroupHeldDoesNotStarveOlderWork(t *testing.T) {
+	nodes := roomtest.Cluster(8)
+	nodes.Occupy(roomtest.Booking("n0", 8), true)
+	c := cluster(nodes)
+	c.Waiting = []Waiting{{Lane: 2, Age: time.Minute, Refused: time.Minute, Pending: roomtest.Shape(1).Members}}
+	large, small := lane(1, 1, 6), lane(2, 50, 1)
+	large.Waited, small.Waited = api.Duration(time.Hour), api.Duration(time.Minute)
+
+	require.NotEmpty(t, Decide(c, []Lane{small}, nil).Takes, "with nothing ahead of it, it asks for more nodes")
+	require.Empty(t, Decide(c, []Lane{large, small}, nil).Takes)
+}
+
 func TestQueuesShareRoomByTheirUsage(t *testing.T) {
 	heavy, light := lane(1, 100, 1), lane(2, 100, 1)
 	heavy.Queue, heavy.Cost = "weight 3", 1.0/3

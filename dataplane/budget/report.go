@@ -62,7 +62,7 @@ func (b *budget) explain(lane *Lane, why string) string {
 	}
 	why = b.Room.Explain(lane.Shape)
 	switch {
-	case b.reserved != nil && b.reserved.ID != lane.ID:
+	case b.keptForOthers(lane):
 		return why + ", as room is being kept for older work"
 	case !b.mayPend(lane):
 		return why + ", and " + b.backpressure()
