@@ -191,7 +191,6 @@ func TestNoEndingLeaksASlot(t *testing.T) {
 	r, c := oneCluster(t, 2)
 	r.Scale(c, api.ScalerSettings{Max: new(2)})
 	c.StartAgent("--keep-failed", "0s", "--start-grace", "1s")
-	var ids []string
 	for _, change := range []func(*api.Spec){
 		func(*api.Spec) {},
 		func(s *api.Spec) { s.Pods[0] = rig.Member("source", "1", kubelet.Script{ExitCode: 1}) },
@@ -211,19 +210,17 @@ func TestNoEndingLeaksASlot(t *testing.T) {
 	} {
 		spec := rig.Triplet(0)
 		change(&spec)
-		ids = append(ids, r.RunMany(2, spec)...)
-	}
-
-	for _, id := range ids {
-		switch w := r.AwaitWorkload(id, "exists", func(api.Workload) bool { return true }); w.Name {
-		case "to cancel":
-			c.AwaitRunning(id, 3)
-			_, err := r.Cancel(t.Context(), id)
-			require.NoError(t, err)
-		case "to evict":
-			require.NoError(t, c.Kubelet.Evict(t.Context(), c.Namespace, c.AwaitRunning(id, 1)[0].Pod, kubelet.Eviction{}))
+		for _, id := range r.RunMany(2, spec) {
+			switch spec.Name {
+			case "to cancel":
+				c.AwaitRunning(id, 3)
+				_, err := r.Cancel(t.Context(), id)
+				require.NoError(t, err)
+			case "to evict":
+				require.NoError(t, c.Kubelet.Evict(t.Context(), c.Namespace, c.AwaitRunning(id, 1)[0].Pod, kubelet.Eviction{}))
+			}
+			r.AwaitWorkload(id, "has ended", func(w api.Workload) bool { return w.State.Final() })
 		}
-		r.AwaitWorkload(id, "has ended", func(w api.Workload) bool { return w.State.Final() })
 	}
 
 	c.AwaitClean()
