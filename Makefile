@@ -40,14 +40,14 @@ test-kubelet: ## Run the agent from its chart on a real kubelet, and on the simu
 test-install: ## Run the demo from a release archive, and from a clone.
 	$(suite) -timeout 30m ./e2e/install
 
-chaos: ## Run 10,000 workloads through 200 faults, in about 15 minutes. SEED=n repeats a run's workloads and faults.
-	go test ./e2e/chaos -v -count 1 -artifacts -timeout 60m -run ThroughChaos -workloads 10000 -faults 200 -rate 20 -seed $(or $(SEED),0)
+chaos: ## Run 10,000 workloads through 200 faults, in about 20 minutes. SEED=n repeats a run's workloads and faults.
+	$(suite) ./e2e/chaos -v -artifacts -timeout 60m -run ThroughChaos -workloads 10000 -faults 200 -rate 20 -seed $(or $(SEED),0)
 
 recovery: ## Measure how long work takes to flow again after an agent, a cluster or Postgres dies.
-	go test ./e2e/chaos -run '^$$' -bench Recovery -benchtime 1x -count 3 -timeout 30m
+	$(suite) ./e2e/chaos -run '^$$' -bench Recovery -benchtime 1x -count 3 -timeout 30m
 
-bench: ## Run the benchmarks, one package at a time. Use an idle machine.
-	go test -tags bench -run '^$$' -bench . -benchtime 1x -p 1 -timeout 2h ./e2e/bench/...
+bench: ## Run the benchmarks, one at a time, on an idle machine. BENCH=Burst picks some.
+	$(suite) -v -run '^$$' -bench '$(or $(BENCH),.)' -benchtime 1x -p 1 -timeout 2h ./e2e/bench/cluster ./e2e/bench/control
 
 lint:
 	$(as-released) golangci-lint run --build-tags timetzdata ./...

@@ -147,6 +147,6 @@ func TestRevokingATokenEndsTheLogThatItFollows(t *testing.T) {
 	log, err := opened()
 	require.NoError(t, err)
 
-	require.NoError(t, r.RevokeToken(t.Context(), token.Token.ID))
+	require.NoError(t, r.RevokeToken(t.Context(), token.ID))
 	require.ErrorContains(t, errOf(textOf(log, nil)), "revoked")
 }
