@@ -97,7 +97,7 @@ CREATE TABLE workloads (
     id                uuid NOT NULL UNIQUE,
     queue             text NOT NULL,
     name              text,
-    labels            jsonb,
+    labels            jsonb, -- for filters only, with the queue under the empty key
     idempotency_key   text,
     spec_hash         bytea,
     mutex_key         text,
@@ -137,7 +137,7 @@ CREATE INDEX workloads_by_end ON workloads (ended_at) WHERE ended_at IS NOT NULL
 CREATE INDEX workloads_by_queue ON workloads (queue, state, seq);
 CREATE INDEX workloads_by_state ON workloads (state, seq);
 CREATE INDEX workloads_by_name ON workloads (name, seq) WHERE name IS NOT NULL;
-CREATE INDEX workloads_by_cluster ON workloads (cluster, state, seq) WHERE cluster IS NOT NULL;
+CREATE INDEX workloads_by_cluster ON workloads (cluster, state, seq, queue) WHERE cluster IS NOT NULL;
 CREATE INDEX workloads_by_schedule ON workloads (schedule, state, seq) WHERE schedule IS NOT NULL;
 CREATE INDEX workloads_by_labels ON workloads USING gin (labels jsonb_path_ops) WHERE labels IS NOT NULL;
 

@@ -16,7 +16,7 @@ import (
 )
 
 // OfferedDepth is as far as an offer counts a lane, so that its cost does not grow with the backlog.
-const OfferedDepth = 1000
+const OfferedDepth = 200
 
 // backlog is a lane's waiting work.
 type backlog struct {

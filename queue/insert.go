@@ -134,7 +134,7 @@ func insertWorkloads(ctx context.Context, tx *txn, all []*newWorkload) (rows []i
 		column(all, func(w *newWorkload) []byte { return w.lane.key[:] }),
 		column(all, func(w *newWorkload) string { return w.spec.Queue }),
 		column(all, func(w *newWorkload) string { return w.spec.Name }),
-		column(all, func(w *newWorkload) []byte { return labelsJSON(w.spec.Labels) }),
+		column(all, func(w *newWorkload) []byte { return labelIndex(w.spec.Queue, w.spec.Labels) }),
 		column(all, func(w *newWorkload) string { return w.key }),
 		column(all, func(w *newWorkload) []byte { return w.hash }),
 		column(all, func(w *newWorkload) string { return w.spec.MutexKey }),

@@ -3,6 +3,7 @@ package queue
 import (
 	"context"
 	"fmt"
+	"maps"
 	"math"
 	"net/http"
 	"slices"
@@ -72,6 +73,9 @@ func matchQuery(o api.ListOptions, scope Scope, also ...string) (string, pgx.Nam
 		}
 		where("w.seq < @before", "before", before)
 	}
+	if _, empty := o.Labels[""]; empty {
+		return "", nil, problem(http.StatusUnprocessableEntity, "A label filter has an empty key.")
+	}
 	queues := []string(scope)
 	if o.Queue != "" {
 		if queues = []string{o.Queue}; scope != nil && !slices.Contains(scope, o.Queue) {
@@ -84,15 +88,19 @@ func matchQuery(o api.ListOptions, scope Scope, also ...string) (string, pgx.Nam
 	order, onCluster := "w.seq DESC", "w.cluster = @cluster"
 	plain := o.Name == "" && o.Schedule == "" && len(o.Labels) == 0
 	switch {
-	case len(queues) == 1 && plain && o.Cluster == "":
-		where("w.queue = ANY(@queues)", "queues", queues)
+	case plain && o.Cluster != "":
+		order, onCluster = "w.cluster DESC, w.seq DESC", "w.cluster = ANY(ARRAY[@cluster::text])"
+	case plain && len(queues) == 1:
 		order = "w.queue DESC, w.seq DESC"
-	case len(queues) == 1:
+	}
+	labels := labelsJSON(o.Labels)
+	switch {
+	case len(queues) == 1 && len(o.Labels) > 0:
+		labels = labelIndex(queues[0], o.Labels)
+	case len(queues) == 1 && (!plain || o.Cluster != ""):
 		where("w.queue = @queue", "queue", queues[0]) // unlike ANY, this reads the index in order
 	case queues != nil:
 		where("w.queue = ANY(@queues)", "queues", queues)
-	case plain && o.Cluster != "":
-		order, onCluster = "w.cluster DESC, w.seq DESC", "w.cluster = ANY(ARRAY[@cluster::text])"
 	}
 	if o.Name != "" {
 		where("w.name = @name", "name", o.Name)
@@ -100,8 +108,8 @@ func matchQuery(o api.ListOptions, scope Scope, also ...string) (string, pgx.Nam
 	if o.Schedule != "" {
 		where("w.schedule = @schedule", "schedule", o.Schedule)
 	}
-	if len(o.Labels) > 0 {
-		where("w.labels @> @labels", "labels", o.Labels)
+	if labels != nil {
+		where("w.labels @> @labels", "labels", labels)
 	}
 	args["cluster"] = o.Cluster
 
@@ -115,6 +123,17 @@ func matchQuery(o api.ListOptions, scope Scope, also ...string) (string, pgx.Nam
 			workloadTables, shared, branch, order))
 	}
 	return strings.Join(branches, " UNION ALL "), args, nil
+}
+
+// labelIndex is a workload's labels column: its labels, if any, with its queue under the empty key, which no
+// label has. One index, and one set of statistics, then serve a filter on both.
+func labelIndex(queue string, labels map[string]string) []byte {
+	if len(labels) == 0 {
+		return nil
+	}
+	indexed := maps.Clone(labels)
+	indexed[""] = queue
+	return labelsJSON(indexed)
 }
 
 // stateBranches splits the filter's states and cluster into conditions that each have an index.

@@ -80,7 +80,7 @@ func TestOneQueuesBacklogDoesNotDelayAnothersFirst(t *testing.T) {
 	t.Parallel()
 	r := setup(t)
 	a := r.join("eu-1")
-	r.submitMany(2*OfferedDepth, onQueue("flood"), cpus(1), priority(1000))
+	r.submitMany(2000, onQueue("flood"), cpus(1), priority(1000))
 	held := a.fill(1)
 
 	first := r.submit(onQueue("other"), cpus(1))

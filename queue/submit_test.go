@@ -108,6 +108,10 @@ func TestListFiltersAndPages(t *testing.T) {
 		{filter: api.Filter{Name: "it's 100%"}, want: []string{tagged}},
 		{filter: api.Filter{Labels: map[string]string{"team": "x"}}, want: []string{tagged}},
 		{filter: api.Filter{Labels: map[string]string{"team": "x", "env": "z"}}},
+		{filter: api.Filter{Queue: "b", Labels: map[string]string{"team": "x"}}, want: []string{tagged}},
+		{filter: api.Filter{Queue: "default", Cluster: "eu-1"}, want: []string{claimed, running, done}},
+		{filter: api.Filter{Queue: "b", Cluster: "eu-1"}},
+		{scope: Scope{"default"}, filter: api.Filter{Labels: map[string]string{"team": "x"}}},
 		{scope: Scope{"b", "c"}, want: []string{tagged}},
 		{scope: Scope{"b"}, filter: api.Filter{Queue: "default"}},
 		{scope: Scope{}},
@@ -123,6 +127,9 @@ func TestListFiltersAndPages(t *testing.T) {
 		}
 		require.Equal(t, c.want, got, "case %d", i)
 	}
+
+	_, err := r.List(r.ctx, api.ListOptions{Filter: api.Filter{Labels: map[string]string{"": "b"}}, Limit: 2}, Scope{"default"})
+	require.ErrorContains(t, err, "empty key")
 }
 
 func TestAPrefixFindsAWorkloadOnlyIfItIsUniqueInScope(t *testing.T) {

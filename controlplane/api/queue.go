@@ -22,7 +22,7 @@ type QueueSettings struct {
 
 // QueueCounts counts a queue's unfinished workloads by state.
 type QueueCounts struct {
-	Queued  int `json:"queued" doc:"Delayed and blocked ones too. Counted up to 100,000."`
+	Queued  int `json:"queued" doc:"Delayed and blocked ones too. Counted up to 10,000."`
 	Claimed int `json:"claimed"`
 	Running int `json:"running"`
 }
@@ -32,7 +32,7 @@ const (
 	DefaultWeight = 1
 	MaxWeight     = 1000
 	// MaxCountedQueued is as far as QueueCounts.Queued counts.
-	MaxCountedQueued = 100_000
+	MaxCountedQueued = 10_000
 	MaxURLLength     = 2048
 )
 

@@ -14,7 +14,7 @@ import (
 const fill = `
 	INSERT INTO workloads (id, queue, name, labels, max_attempts, max_interruptions, header, pods, lane,
 		state, cluster, submitted_at, started_at, ended_at)
-	SELECT gen_random_uuid(), made.queue, made.name, made.labels, 1, 10,
+	SELECT gen_random_uuid(), made.queue, made.name, made.labels || jsonb_build_object('', made.queue), 1, 10,
 		(seed.header::jsonb || to_jsonb(made))::json, seed.pods, seed.lane,
 		CASE WHEN n > 900000 THEN 'open' WHEN n % 50 = 0 THEN 'failed' ELSE 'succeeded' END,
 		CASE WHEN n <= 900000 THEN 'c' || n % 7 END, at,

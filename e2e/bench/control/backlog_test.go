@@ -34,7 +34,7 @@ func BenchmarkBacklog(b *testing.B) {
 		a.full = true
 	}
 	p.run(us, &tally{})
-	timeClaims := p.claimTimer(eu)
+	timeClaims, stopClaims := p.claimTimer(eu)
 	waiting := p.plant(p.waitingSeeds())
 	fewCalls, fewWaits := timeClaims()
 	p.multiply(waiting, *backlog)
@@ -48,13 +48,14 @@ func BenchmarkBacklog(b *testing.B) {
 	compare("The call that claims", calls, fewCalls)
 	compare("From submission to claim", waits, fewWaits)
 	p.timeReads()
+	stopClaims() // or they would take the work that a cancel lets past its mutex
 	p.timeBulkCancel()
 }
 
 // claimTimer runs stand-ins, and returns a function that times single workloads through them.
-func (p *plane) claimTimer(agents []*standIn) func() (calls, waits figure.Samples) {
+func (p *plane) claimTimer(agents []*standIn) (measure func() (calls, waits figure.Samples), stop func()) {
 	claimed, ended := make(chan time.Duration, 1), make(chan int64, 1)
-	p.run(agents, &tally{
+	stop = p.run(agents, &tally{
 		onClaim: func(_ api.Claim, call time.Duration) { claimed <- call },
 		onEnded: func(total int64) { ended <- total },
 	})
@@ -73,7 +74,7 @@ func (p *plane) claimTimer(agents []*standIn) func() (calls, waits figure.Sample
 			waits.Add(wait.Quantile(0.5))
 		}
 		return calls, waits
-	}
+	}, stop
 }
 
 // timeReads times what users and the dashboard's pages ask for.

@@ -2,7 +2,7 @@ import { count, sum } from "../lib/format.js";
 import { muted, workloadsLink } from "./basics.js";
 
 /** The API stops counting a queue here. */
-const mostCounted = 100_000;
+const mostCounted = 10_000;
 
 /** How many workloads wait in some queues, as a link to them. */
 export function queuedLink(queues, filter) {
