@@ -85,13 +85,16 @@ func matchQuery(o api.ListOptions, scope Scope, also ...string) (string, pgx.Nam
 	// The planner takes filters to be independent, and so would search all workloads for a state that one
 	// queue or cluster has none in. An order that only their own index gives prevents that. It needs ANY,
 	// since a column that equals a constant is dropped from the order.
-	order, onCluster := "w.seq DESC", "w.cluster = @cluster"
+	order, onCluster, inState := "w.seq DESC", "w.cluster = @cluster", "w.state = '%s'"
+	byState := len(o.States) > 0 || queues != nil || o.Cluster != "" || o.Schedule != ""
 	plain := o.Name == "" && o.Schedule == "" && len(o.Labels) == 0
 	switch {
 	case plain && o.Cluster != "":
 		order, onCluster = "w.cluster DESC, w.seq DESC", "w.cluster = ANY(ARRAY[@cluster::text])"
 	case plain && len(queues) == 1:
 		order = "w.queue DESC, w.seq DESC"
+	case byState && o.Name == "" && o.Schedule == "" && o.Cluster == "" && len(o.Labels) > 0:
+		order, inState = "w.state DESC, w.seq DESC", "w.state = ANY('{%s}')"
 	}
 	labels := labelsJSON(o.Labels)
 	switch {
@@ -114,8 +117,8 @@ func matchQuery(o api.ListOptions, scope Scope, also ...string) (string, pgx.Nam
 	args["cluster"] = o.Cluster
 
 	conditions := []string{"true"}
-	if len(o.States) > 0 || queues != nil || o.Cluster != "" || o.Schedule != "" {
-		conditions = stateBranches(o.Filter, onCluster)
+	if byState {
+		conditions = stateBranches(o.Filter, onCluster, inState)
 	}
 	var branches []string
 	for _, branch := range conditions {
@@ -137,9 +140,10 @@ func labelIndex(queue string, labels map[string]string) []byte {
 }
 
 // stateBranches splits the filter's states and cluster into conditions that each have an index.
-// onCluster is the condition for having ended on the filter's cluster.
-func stateBranches(f api.Filter, onCluster string) []string {
-	queued, held, ended := "w.state = 'open' AND c.workload IS NULL", "c.workload IS NOT NULL", "true"
+// onCluster is the condition for having ended on the filter's cluster, and inState the format of one for a stored state.
+func stateBranches(f api.Filter, onCluster, inState string) []string {
+	is := func(stored api.State) string { return fmt.Sprintf(inState, stored) }
+	queued, held, ended := is("open")+" AND c.workload IS NULL", "c.workload IS NOT NULL", "true"
 	if f.Cluster != "" {
 		queued, held, ended = "false", "c.cluster = @cluster", onCluster
 	}
@@ -151,9 +155,9 @@ func stateBranches(f api.Filter, onCluster string) []string {
 		{api.Queued, queued},
 		{api.Claimed, held + " AND c.started_at IS NULL"},
 		{api.Running, held + " AND c.started_at IS NOT NULL"},
-		{api.Succeeded, ended + " AND w.state = 'succeeded'"},
-		{api.Failed, ended + " AND w.state = 'failed'"},
-		{api.Cancelled, ended + " AND w.state = 'cancelled'"},
+		{api.Succeeded, ended + " AND " + is(api.Succeeded)},
+		{api.Failed, ended + " AND " + is(api.Failed)},
+		{api.Cancelled, ended + " AND " + is(api.Cancelled)},
 	} {
 		if len(f.States) == 0 || slices.Contains(f.States, b.state) {
 			branches = append(branches, b.condition)

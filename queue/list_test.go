@@ -19,7 +19,7 @@ func TestListReadsNoRowsOfOtherQueuesClustersOrStates(t *testing.T) {
 		INSERT INTO workloads (id, queue, state, cluster, labels, lane, max_attempts, max_interruptions, header, pods)
 		SELECT gen_random_uuid(), 'q' || n % 3, (ARRAY['open', 'succeeded', 'failed'])[n % 3 + 1], 'c' || nullif(n % 3, 0),
 			jsonb_build_object('', 'q' || n % 3, 'team', 't' || n % 3), 1, 1, 1, '{}', '[]'
-		FROM generate_series(1, 9000) n`)
+		FROM generate_series(1, 9000) n ORDER BY n % 3`)
 	r.exec(`VACUUM ANALYZE workloads, claims`)
 	for _, f := range []api.Filter{
 		{Queue: "q1", States: []api.State{api.Queued}},
@@ -27,6 +27,7 @@ func TestListReadsNoRowsOfOtherQueuesClustersOrStates(t *testing.T) {
 		{Queue: "q0"},
 		{Cluster: "c1"},
 		{Queue: "q2", Cluster: "c1"},
+		{States: []api.State{api.Succeeded}, Labels: map[string]string{"team": "t1"}},
 		{Queue: "q1", Labels: map[string]string{"team": "t2"}},
 	} {
 		sql, args, err := matchQuery(api.ListOptions{Filter: f, Limit: 10}, nil)
