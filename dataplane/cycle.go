@@ -2,6 +2,7 @@ package dataplane
 
 import (
 	"context"
+	"runtime"
 	"sync"
 	"time"
 
@@ -13,8 +14,12 @@ import (
 	"github.com/towline/towline/dataplane/warm"
 )
 
-// tick is how late a deadline may be noticed. Anything that happens wakes the cycle at once.
-const tick = 100 * time.Millisecond
+const (
+	// tick is how late a deadline may be noticed. Anything that happens wakes the cycle at once.
+	tick = 100 * time.Millisecond
+	// heapFloor spaces out garbage collections in a small cluster, where a burst is mostly garbage.
+	heapFloor = 24 << 20
+)
 
 // cycle is one leader's work. One goroutine owns all of its fields: informers and calls in flight
 // hand it their news through post, and nothing that it does waits for the network.
@@ -87,6 +92,7 @@ func (c *cycle) run(ctx context.Context) error {
 	c.ctx, c.fail = context.WithCancelCause(ctx)
 	defer c.tasks.Wait()
 	defer c.fail(nil)
+	defer runtime.KeepAlive(make([]byte, heapFloor))
 
 	var err error
 	if c.world.Contact, err = c.kube.LoadContact(c.ctx, c.Namespace); err != nil {
