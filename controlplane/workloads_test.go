@@ -23,7 +23,10 @@ func TestWorkloadGoesFromSubmissionToResult(t *testing.T) {
 	lane := a.offerWith(1).Lanes[0]
 	shapes, err := a.Shapes(t.Context(), api.ShapesRequest{Lanes: []int64{lane.ID, lane.ID + 1}})
 	require.NoError(t, err)
-	require.Equal(t, map[int64]api.Shape{lane.ID: api.ShapeOf(w.Pods)}, shapes.Lanes)
+	require.Len(t, shapes.Lanes, 1)
+	var shape api.Shape
+	require.NoError(t, api.Decode(shapes.Lanes[lane.ID], &shape))
+	require.Equal(t, api.ShapeOf(w.Pods), shape)
 	require.Eventually(t, func() bool { return a.sync(api.Sync{}).Scale.Consumers > 0 }, patience, glance)
 	decisions, err := r.ScalerDecisions(t.Context(), "eu-1", 0)
 	require.NoError(t, err)

@@ -1,6 +1,7 @@
 package dataplane
 
 import (
+	"encoding/json"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -29,7 +30,7 @@ type lanes struct {
 }
 
 type lane struct {
-	wire *api.Shape
+	wire api.EncodedShape
 	// sized is built when first needed, and again after a change of limit ranges.
 	sized  *room.Shape
 	usedAt time.Time
@@ -45,7 +46,7 @@ type lane struct {
 }
 
 // accept takes in an offer. Lanes whose shape is missing have gone since.
-func (l *lanes) accept(offer api.Offer, shapes map[int64]*api.Shape, now time.Time) {
+func (l *lanes) accept(offer api.Offer, shapes map[int64]api.EncodedShape, now time.Time) {
 	for id, shape := range shapes {
 		known := l.learn(id, shape, now)
 		if offer.Tag != l.offer.Tag {
@@ -63,7 +64,7 @@ func (l *lanes) accept(offer api.Offer, shapes map[int64]*api.Shape, now time.Ti
 	}
 }
 
-func (l *lanes) learn(id int64, shape *api.Shape, now time.Time) *lane {
+func (l *lanes) learn(id int64, shape api.EncodedShape, now time.Time) *lane {
 	if l.known[id] == nil {
 		l.known[id] = &lane{wire: shape}
 	}
@@ -71,20 +72,29 @@ func (l *lanes) learn(id int64, shape *api.Shape, now time.Time) *lane {
 	return l.known[id]
 }
 
+// shapeOf returns nil for a lane that is unknown, or whose shape cannot be read.
 func (l *lanes) shapeOf(known *lane) *room.Shape {
+	if known == nil {
+		return nil
+	}
 	if known.sized == nil {
-		known.sized = room.NewShape(*known.wire, l.limits)
+		var shape api.Shape
+		if api.Decode(known.wire, &shape) == nil {
+			known.sized = room.NewShape(shape, l.limits)
+		}
 	}
 	return known.sized
 }
 
 // shapeFor returns the shape of a claim, which after a restart may be from a lane that was never offered.
 func (l *lanes) shapeFor(claim api.Claim, now time.Time) *room.Shape {
-	known := l.known[claim.Lane]
-	if known == nil {
-		known = l.learn(claim.Lane, new(api.ShapeOf(claim.Spec.Pods)), now)
+	if shape := l.shapeOf(l.known[claim.Lane]); shape != nil {
+		return shape
 	}
-	return l.shapeOf(known)
+	known, shape := l.learn(claim.Lane, nil, now), api.ShapeOf(claim.Spec.Pods)
+	known.wire, _ = json.Marshal(shape) // it came as JSON
+	known.sized = room.NewShape(shape, l.limits)
+	return known.sized
 }
 
 func (l *lanes) resize(limits []*corev1.LimitRange) {
@@ -99,11 +109,12 @@ func (l *lanes) offered(now time.Time) []budget.Lane {
 	offered := make([]budget.Lane, 0, len(l.offer.Lanes))
 	for _, wire := range l.offer.Lanes {
 		known := l.known[wire.ID]
-		if known == nil {
+		shape := l.shapeOf(known)
+		if shape == nil {
 			continue
 		}
 		o := budget.Lane{
-			Lane: wire, Shape: l.shapeOf(known),
+			Lane: wire, Shape: shape,
 			Doubted: now.Before(known.doubtedUntil), Misjudged: now.Before(known.misjudgedUntil), FreeOnly: now.Before(known.freeOnlyUntil),
 		}
 		o.Waited += api.Duration(now.Sub(l.offeredAt))

@@ -87,7 +87,7 @@ func (c *cycle) connect(installation string) {
 }
 
 func (c *cycle) poll(seen string) (tag string, ok bool) {
-	var shapes map[int64]*api.Shape
+	var shapes map[int64]api.EncodedShape
 	offer, ok := persist(c, "poll for offers", offerWait+callTimeout, func(ctx context.Context) (api.Offer, error) {
 		offer, err := c.ControlPlane.Offer(ctx, api.OfferRequest{Seen: seen, Wait: api.Duration(offerWait)})
 		if err != nil {

@@ -20,12 +20,12 @@ func newShapeCache(controlPlane *api.Client) *shapeCache {
 }
 
 // get leaves out lanes that the control plane no longer offers.
-func (s *shapeCache) get(ctx context.Context, lanes []int64) (map[int64]*api.Shape, error) {
-	shapes := make(map[int64]*api.Shape, len(lanes))
+func (s *shapeCache) get(ctx context.Context, lanes []int64) (map[int64]api.EncodedShape, error) {
+	shapes := make(map[int64]api.EncodedShape, len(lanes))
 	var missing []int64
 	for _, id := range lanes {
 		if shape, ok := s.byLane.Get(id); ok {
-			shapes[id] = shape.(*api.Shape)
+			shapes[id] = shape.(api.EncodedShape)
 		} else {
 			missing = append(missing, id)
 		}
@@ -36,8 +36,8 @@ func (s *shapeCache) get(ctx context.Context, lanes []int64) (map[int64]*api.Sha
 			return nil, err
 		}
 		for id, shape := range fetched.Lanes {
-			shapes[id] = &shape
-			s.byLane.Set(id, &shape, laneMemory)
+			shapes[id] = shape
+			s.byLane.Set(id, shape, laneMemory)
 		}
 	}
 	return shapes, nil

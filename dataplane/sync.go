@@ -38,7 +38,7 @@ func (c *cycle) sync(cluster budget.Cluster, offered []budget.Lane) {
 	sync.Claims, sync.Lanes = requestsFor(plan.Takes), plan.Reports
 
 	news := len(sync.Claims)+len(sync.Starts)+len(sync.Ends)+len(sync.Progress)+len(sync.Warnings) > 0
-	due := news || c.link.adopting || c.link.wanted != nil || silence >= c.world.Contact.Lease/4
+	due := news || c.link.adopting || c.link.wanted != nil || silence >= api.RenewAfter(c.world.Contact.Lease, len(sync.Held))
 	if !due && silence < reportPause {
 		return
 	}

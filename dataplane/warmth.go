@@ -54,9 +54,9 @@ func (c *cycle) keepWarm(cluster budget.Cluster) {
 	w.resizedAt = now
 	var expected []warm.Expected
 	for _, e := range c.scale.Expected {
-		if known := c.lanes.known[e.Lane]; known != nil {
+		if known := c.lanes.known[e.Lane]; c.lanes.shapeOf(known) != nil {
 			known.usedAt = now
-			expected = append(expected, warm.Expected{Shape: c.lanes.shapeOf(known), Share: e.Share})
+			expected = append(expected, warm.Expected{Shape: known.sized, Share: e.Share})
 		}
 	}
 	consumers := idle(cluster)

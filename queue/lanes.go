@@ -122,15 +122,15 @@ func ensureLanes(tx *txn, lanes []newLane) {
 
 // Shapes returns the shapes of those lanes that a cluster may take from.
 func (s *Store) Shapes(ctx context.Context, cluster string, ids []int64) (api.Shapes, error) {
-	shapes := api.Shapes{Lanes: map[int64]api.Shape{}}
+	shapes := api.Shapes{Lanes: map[int64]api.EncodedShape{}}
 	err := transact(ctx, s.agents, func(tx *txn) error {
 		var rows []struct {
 			ID int64
 			route
-			Shape api.Shape
+			Shape []byte
 		}
 		fleet := s.readFleet(tx, fleetQuery{only: cluster})
-		tx.later(`SELECT id, queue, selector, avoid, shape FROM lanes WHERE id = ANY($1)`, ids).Query(into(&rows))
+		tx.later(`SELECT id, queue, selector, avoid, shape::text FROM lanes WHERE id = ANY($1)`, ids).Query(into(&rows))
 		if err := tx.flush(ctx); err != nil {
 			return err
 		}

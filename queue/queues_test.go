@@ -32,7 +32,9 @@ func (a *agent) fill(free int) []api.Claim {
 	shapes, err := a.Shapes(a.ctx, a.name, column(offer.Lanes, func(l api.Lane) int64 { return l.ID }))
 	require.NoError(a.t, err)
 	lanes := column(offer.Lanes, func(l api.Lane) budget.Lane {
-		return budget.Lane{Lane: l, Shape: roomtest.ShapeOf(shapes.Lanes[l.ID].Pods[0].Spec)}
+		var shape api.Shape
+		require.NoError(a.t, api.Decode(shapes.Lanes[l.ID], &shape))
+		return budget.Lane{Lane: l, Shape: roomtest.ShapeOf(shape.Pods[0].Spec)}
 	})
 	plan := budget.Decide(budget.Cluster{Room: roomtest.Cluster(free).Snapshot(), Window: 1000, Max: 1000}, lanes, offer.Usage)
 	return a.sync(api.Sync{Claims: column(plan.Takes, func(t budget.Take) api.ClaimRequest { return api.ClaimRequest{Lane: t.Lane, Count: 1} })}).Claims

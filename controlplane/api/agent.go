@@ -68,7 +68,16 @@ type ShapesRequest struct {
 
 // Shapes leaves out lanes that are gone, or that the cluster may not take from.
 type Shapes struct {
-	Lanes map[int64]Shape `json:"lanes"`
+	Lanes map[int64]EncodedShape `json:"lanes"`
+}
+
+// RenewAfter is the longest that an agent which holds so many attempts goes without a sync.
+// One that holds none has nothing to lose by being late.
+func RenewAfter(lease time.Duration, held int) time.Duration {
+	if held == 0 {
+		return lease / 2
+	}
+	return lease / 4
 }
 
 // Sync carries every change that an agent makes, and renews its cluster's lease.

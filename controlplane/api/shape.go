@@ -1,6 +1,7 @@
 package api
 
 import (
+	"encoding/json"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -11,6 +12,9 @@ import (
 type Shape struct {
 	Pods []PodShape `json:"pods" doc:"One for each of the spec's pods, in order."`
 }
+
+// EncodedShape is a Shape as JSON, which takes a twentieth of the memory.
+type EncodedShape = json.RawMessage
 
 // PodShape is the shape of one pod template.
 type PodShape struct {

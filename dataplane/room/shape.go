@@ -25,10 +25,20 @@ type Shape struct {
 	order []int
 }
 
+// Selection is the part of a pod's spec that picks its nodes.
+type Selection struct {
+	NodeSelector map[string]string
+	Affinity     *corev1.Affinity
+	Tolerations  []corev1.Toleration
+}
+
 // Pod is what one pod needs.
 type Pod struct {
-	api.PodShape
-	Requests Resources
+	Selection
+	// Count and Constrained are as in api.PodShape.
+	Count       int
+	Constrained bool
+	Requests    Resources
 	// Charge is what it takes from a ResourceQuota.
 	Charge Quota
 
@@ -69,10 +79,12 @@ func PodOf(pod *corev1.Pod) *Pod {
 func newPod(shape api.PodShape) *Pod {
 	pod := &corev1.Pod{Spec: shape.Spec}
 	return &Pod{
-		PodShape: shape,
-		Requests: RequestsOf(pod),
-		Charge:   chargeOf(pod),
-		affinity: nodeaffinity.GetRequiredNodeAffinity(pod),
+		Selection:   Selection{shape.Spec.NodeSelector, shape.Spec.Affinity, shape.Spec.Tolerations},
+		Count:       shape.Count,
+		Constrained: shape.Constrained,
+		Requests:    RequestsOf(pod),
+		Charge:      chargeOf(pod),
+		affinity:    nodeaffinity.GetRequiredNodeAffinity(pod),
 	}
 }
 
@@ -81,16 +93,16 @@ func newPod(shape api.PodShape) *Pod {
 func (p *Pod) Learn(admitted *corev1.Pod) {
 	p.Requests = RequestsOf(admitted)
 	spec := &admitted.Spec
-	if maps.Equal(p.Spec.NodeSelector, spec.NodeSelector) && reflect.DeepEqual(p.Spec.Tolerations, spec.Tolerations) {
+	if maps.Equal(p.NodeSelector, spec.NodeSelector) && reflect.DeepEqual(p.Tolerations, spec.Tolerations) {
 		return
 	}
-	p.Spec.NodeSelector, p.Spec.Tolerations = spec.NodeSelector, spec.Tolerations
-	p.affinity, p.layout = nodeaffinity.GetRequiredNodeAffinity(&corev1.Pod{Spec: p.Spec}), nil
+	p.NodeSelector, p.Tolerations = spec.NodeSelector, spec.Tolerations
+	p.affinity, p.layout = nodeaffinity.GetRequiredNodeAffinity(&corev1.Pod{Spec: corev1.PodSpec{NodeSelector: p.NodeSelector, Affinity: p.Affinity}}), nil
 }
 
 func (p *Pod) pickiness() int {
-	n := len(p.Requests.Extended) + len(p.Spec.NodeSelector)
-	if p.Spec.Affinity != nil {
+	n := len(p.Requests.Extended) + len(p.NodeSelector)
+	if p.Affinity != nil {
 		n++
 	}
 	return n
@@ -158,7 +170,7 @@ func (p *Pod) judge(n *node) suitability {
 	}
 	for i := range n.object.Spec.Taints {
 		taint := &n.object.Spec.Taints[i]
-		if scheduling.TolerationsTolerateTaint(klog.Logger{}, p.Spec.Tolerations, taint, true) {
+		if scheduling.TolerationsTolerateTaint(klog.Logger{}, p.Tolerations, taint, true) {
 			continue
 		}
 		if taint.Effect != corev1.TaintEffectPreferNoSchedule {

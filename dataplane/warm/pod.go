@@ -35,9 +35,9 @@ func reserving(pod *room.Pod) corev1.PodSpec {
 	}
 	return corev1.PodSpec{
 		Containers:   []corev1.Container{{Name: "placeholder", Resources: corev1.ResourceRequirements{Requests: requests, Limits: limits}}},
-		NodeSelector: pod.Spec.NodeSelector,
-		Affinity:     pod.Spec.Affinity.DeepCopy(),
-		Tolerations:  pod.Spec.Tolerations,
+		NodeSelector: pod.NodeSelector,
+		Affinity:     pod.Affinity.DeepCopy(),
+		Tolerations:  pod.Tolerations,
 	}
 }
 

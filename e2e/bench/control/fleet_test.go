@@ -10,6 +10,7 @@ import (
 
 	"github.com/prometheus/procfs"
 
+	"github.com/towline/towline/controlplane/api"
 	"github.com/towline/towline/e2e/bench/figure"
 	"github.com/towline/towline/e2e/rig"
 )
@@ -44,10 +45,10 @@ func BenchmarkIdleFleet(b *testing.B) {
 	p.run(p.register(*clusters, "eu"), t)
 
 	// The rounds time a steady state, so they wait by the clock.
-	time.Sleep(renewal)
+	time.Sleep(api.RenewAfter(lease, 0))
 	var server, postgres, both, claims figure.Samples
 	for range *figure.Rounds {
-		const window = offerWait / 2
+		const window = offerWait
 		serverBefore, postgresBefore := p.cpuSeconds()
 		time.Sleep(window)
 		serverAfter, postgresAfter := p.cpuSeconds()

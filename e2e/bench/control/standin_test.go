@@ -15,8 +15,7 @@ import (
 // These follow the real agent.
 const (
 	offerWait = 20 * time.Second
-	// renewal is a quarter of the default lease.
-	renewal = 7500 * time.Millisecond
+	lease     = 30 * time.Second
 	// claimsPerSync keeps the starts and ends of a sync within 512 members.
 	claimsPerSync = 85
 )
@@ -71,7 +70,7 @@ func (p *plane) run(agents []*standIn, t *tally) (stop func()) {
 	for i, a := range agents {
 		a.tally = t
 		tasks = append(tasks, a.poll, func(ctx context.Context) error {
-			return a.work(ctx, renewal*time.Duration(i)/time.Duration(len(agents)))
+			return a.work(ctx, api.RenewAfter(lease, 0)*time.Duration(i)/time.Duration(len(agents)))
 		})
 	}
 	return p.background(tasks...)
@@ -124,7 +123,11 @@ func (a *standIn) measure(ctx context.Context, lanes []api.Lane, fits map[int64]
 		if err != nil {
 			return err
 		}
-		for id, shape := range shapes.Lanes {
+		for id, encoded := range shapes.Lanes {
+			var shape api.Shape
+			if err := api.Decode(encoded, &shape); err != nil {
+				return err
+			}
 			fits[id] = !a.full && shape.Pods[0].Spec.Containers[0].Resources.Requests.Cpu().MilliValue() <= nodeMilliCPU
 		}
 	}
@@ -191,7 +194,7 @@ func (a *standIn) work(ctx context.Context, firstRenewal time.Duration) error {
 			return fmt.Errorf("a stand-in was told to stop: %+v", orders.Stops[0])
 		}
 		a.add(sync, orders, time.Since(began))
-		renew.Reset(renewal)
+		renew.Reset(api.RenewAfter(lease, len(sync.Held)))
 
 		claimed, started = nil, orders.Started
 		for _, claim := range orders.Claims {
