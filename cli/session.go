@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/alecthomas/kong"
-	"github.com/cenkalti/backoff/v5"
+	"github.com/cenkalti/backoff/v7"
 
 	"github.com/towline/towline/controlplane/api"
 )
@@ -86,7 +86,7 @@ func keepAsking[In, Out any](ctx context.Context, s *session, call func(context.
 	if away && err == nil {
 		s.say("The control plane answers again.")
 	}
-	return out, err
+	return out, backoff.LastError(err)
 }
 
 // pause waits for d, or fails when ctx ends.

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/cenkalti/backoff/v5"
+	"github.com/cenkalti/backoff/v7"
 
 	"github.com/towline/towline/controlplane/api"
 )
@@ -58,7 +58,7 @@ func persist[T any](c *cycle, what string, timeout time.Duration, call func(cont
 		return answer, err
 	}, backoff.WithBackOff(pauses), backoff.WithMaxElapsedTime(0))
 	if err != nil {
-		c.fail(err)
+		c.fail(backoff.LastError(err))
 	} else if last != "" {
 		c.Logger.Info("can " + what + " again")
 	}

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/cenkalti/backoff/v5"
+	"github.com/cenkalti/backoff/v7"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/towline/towline/controlplane/api"
@@ -129,5 +129,5 @@ func (c *cycle) sendLog(ctx context.Context, request string, chunk api.LogChunk)
 		}
 		return none, err
 	}, backoff.WithMaxElapsedTime(time.Minute))
-	return err
+	return backoff.LastError(err)
 }

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/cenkalti/backoff/v5"
+	"github.com/cenkalti/backoff/v7"
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgtype"
@@ -49,7 +49,7 @@ func (s *Store) connect(ctx context.Context) (err error) {
 		backoff.WithMaxElapsedTime(startupPatience),
 		backoff.WithNotify(func(err error, _ time.Duration) { s.config.Logger.Warn("waiting for the database", "error", err) }))
 	if err != nil {
-		return fmt.Errorf("prepare the database: %w", err)
+		return fmt.Errorf("prepare the database: %w", backoff.LastError(err))
 	}
 	s.timers, err = s.newTimers()
 	return err

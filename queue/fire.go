@@ -8,8 +8,7 @@ import (
 	"fmt"
 	"net/http"
 	"time"
-
-	"github.com/google/uuid"
+	"uuid"
 
 	"github.com/towline/towline/controlplane/api"
 )
@@ -94,7 +93,7 @@ func (sch storedSchedule) workloadsAt(times ...time.Time) ([]*newWorkload, error
 	template, err := encode(&spec)
 	return column(times, func(at time.Time) *newWorkload {
 		w := *template
-		w.id, w.origin = uuid.New(), origin{Schedule: sch.Name, ScheduledAt: &at}
+		w.id, w.origin = uuid.NewV4(), origin{Schedule: sch.Name, ScheduledAt: &at}
 		return &w
 	}), err
 }

@@ -7,8 +7,7 @@ import (
 	"net/http"
 	"slices"
 	"time"
-
-	"github.com/google/uuid"
+	"uuid"
 
 	"github.com/towline/towline/controlplane/api"
 )

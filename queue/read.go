@@ -8,8 +8,7 @@ import (
 	"slices"
 	"strings"
 	"time"
-
-	"github.com/google/uuid"
+	"uuid"
 
 	"github.com/towline/towline/controlplane/api"
 )
@@ -36,8 +35,8 @@ func (s *Store) Find(ctx context.Context, id string, scope Scope) (Ref, error) {
 	if !idPrefix.MatchString(prefix) {
 		return 0, notFound
 	}
-	low, lowErr := uuid.Parse(prefix + uuid.Nil.String()[len(prefix):])
-	high, highErr := uuid.Parse(prefix + uuid.Max.String()[len(prefix):])
+	low, lowErr := uuid.Parse(prefix + uuid.Nil().String()[len(prefix):])
+	high, highErr := uuid.Parse(prefix + uuid.Max().String()[len(prefix):])
 	if lowErr != nil || highErr != nil {
 		return 0, notFound
 	}

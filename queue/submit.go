@@ -7,8 +7,8 @@ import (
 	"errors"
 	"slices"
 	"time"
+	"uuid"
 
-	"github.com/google/uuid"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/towline/towline/controlplane/api"
@@ -64,7 +64,7 @@ func encode(spec *api.Spec) (*newWorkload, error) {
 	header, headerErr := json.Marshal(withoutPods(*spec))
 	pods, podsErr := json.Marshal(spec.Pods)
 	lane, laneErr := laneOf(spec)
-	w := &newWorkload{id: uuid.New(), spec: spec, lane: lane, header: header, pods: pods, key: spec.IdempotencyKey}
+	w := &newWorkload{id: uuid.NewV4(), spec: spec, lane: lane, header: header, pods: pods, key: spec.IdempotencyKey}
 	if spec.IdempotencyKey != "" {
 		hash := sha256.Sum256(slices.Concat(header, pods))
 		w.hash = hash[:]

@@ -2,14 +2,14 @@ package api
 
 import (
 	"bytes"
+	jsonv1 "encoding/json"
+	"encoding/json/jsontext"
+	"encoding/json/v2"
 	"errors"
 	"fmt"
 	"net/http"
 	"strings"
 
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
-	jsonv1 "github.com/go-json-experiment/json/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/util/validation/field"
@@ -76,7 +76,7 @@ func (b *batchItem) UnmarshalJSONFrom(d *jsontext.Decoder) error {
 	return b.spec.complete(field.NewPath("items").Index(int(index)))
 }
 
-// Decode reads JSON that Towline wrote, as encoding/json would but in half the time. It ignores
+// Decode reads JSON that Towline wrote, as encoding/json would but in one pass. It ignores
 // unknown fields, which a newer version may send.
 func Decode(data []byte, into any) error { return json.Unmarshal(data, into, leniently) }
 

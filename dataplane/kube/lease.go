@@ -7,8 +7,8 @@ import (
 	"os"
 	"sync/atomic"
 	"time"
+	"uuid"
 
-	"github.com/google/uuid"
 	coordination "k8s.io/api/coordination/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -69,7 +69,7 @@ func (t *Term) note(r resourcelock.LeaderElectionRecord, err error) error {
 // It calls seen whenever it learns who leads.
 func (c *Client) Lead(ctx context.Context, namespace string, seen func(), lead func(context.Context, *Term) error) error {
 	host, _ := os.Hostname()
-	term := &Term{identity: host + "_" + uuid.NewString()}
+	term := &Term{identity: host + "_" + uuid.New().String()}
 	term.Interface = &resourcelock.LeaseLock{
 		LeaseMeta:  metav1.ObjectMeta{Namespace: namespace, Name: LeaderLease},
 		Client:     c.leases,

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/cenkalti/backoff/v5"
+	"github.com/cenkalti/backoff/v7"
 
 	"github.com/towline/towline/cli"
 	"github.com/towline/towline/controlplane/api"
@@ -54,7 +54,7 @@ func (r *Register) Run(ctx context.Context, t *cli.Terminal) error {
 			return result, err
 		}, backoff.WithBackOff(backoff.NewConstantBackOff(time.Second)), backoff.WithMaxElapsedTime(patience))
 		if err != nil {
-			return fmt.Errorf("register %s: %w", cluster.Name, err)
+			return fmt.Errorf("register %s: %w", cluster.Name, backoff.LastError(err))
 		}
 		fmt.Fprintln(t.Out, cluster.Name, result)
 	}

@@ -11,7 +11,7 @@ import (
 	"os"
 	"time"
 
-	"github.com/cenkalti/backoff/v5"
+	"github.com/cenkalti/backoff/v7"
 )
 
 // MemberCommand is the hidden command of towline that the demo's pods run, so that they need nothing else.
@@ -117,7 +117,7 @@ func call(ctx context.Context, address string, talk func(net.Conn) error) error 
 	peer, err := backoff.Retry(ctx, func() (net.Conn, error) { return new(net.Dialer).DialContext(ctx, "tcp", address) },
 		backoff.WithBackOff(backoff.NewConstantBackOff(50*time.Millisecond)), backoff.WithMaxElapsedTime(time.Minute))
 	if err != nil {
-		return err
+		return backoff.LastError(err)
 	}
 	return converse(ctx, peer, talk)
 }
