@@ -25,14 +25,14 @@ func TestAScheduleFiresAndItsEndIsCalledBack(t *testing.T) {
 	}))
 	defer receiver.Close()
 	team := r.as(r.token(api.NewToken{Role: api.RoleSubmitter, Queues: []string{"default"}}).Secret)
-	q, err := r.SetQueue(ctx, api.Queue{Name: "default", QueueSettings: api.QueueSettings{Callback: &api.Callback{URL: receiver.URL}}})
+	q, err := r.SetQueue(ctx, api.Queue{Name: "default", Callback: &api.Callback{URL: receiver.URL}})
 	require.NoError(t, err)
 	require.Contains(t, q.Callback.Secret, "whsec_")
 	q, err = team.GetQueue(ctx, "default")
 	require.NoError(t, err)
 	require.Nil(t, q.Callback)
 
-	schedule := api.Schedule{Name: "often", ScheduleSpec: api.ScheduleSpec{Cron: "@every 1s", Workload: spec(func(s *api.Spec) { s.Queue = "other" })}}
+	schedule := api.Schedule{Name: "often", Cron: "@every 1s", Workload: spec(func(s *api.Spec) { s.Queue = "other" })}
 	requireStatus(t, 403, errOf(team.SetSchedule(ctx, schedule)), "workload.queue")
 	schedule.Workload = spec()
 	require.NoError(t, errOf(team.SetSchedule(ctx, schedule)))

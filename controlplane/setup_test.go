@@ -183,7 +183,7 @@ func (a *agent) start(c api.Claim) {
 }
 
 func ending(c api.Claim, outcome api.Outcome, reason api.Reason) api.Sync {
-	return api.Sync{Ends: []api.End{{Attempt: c.Attempt, Verdict: api.Verdict{Outcome: outcome, Reason: reason}}}}
+	return api.Sync{Ends: []api.End{{Attempt: c.Attempt, Outcome: outcome, Reason: reason}}}
 }
 
 // run takes one workload through to success.

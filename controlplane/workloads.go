@@ -86,8 +86,8 @@ type listParams struct {
 func (s *server) list(ctx context.Context, c call[listParams, nothing]) (api.Page[api.Workload], error) {
 	p := c.params
 	options := api.ListOptions{
-		Filter: api.Filter{Queue: p.Queue, Cluster: p.Cluster, Name: p.Name, Schedule: p.Schedule, Labels: map[string]string{}},
-		Limit:  cmp.Or(p.Limit, api.DefaultPageSize), Cursor: p.Cursor,
+		Queue: p.Queue, Cluster: p.Cluster, Name: p.Name, Schedule: p.Schedule, Labels: map[string]string{},
+		Limit: cmp.Or(p.Limit, api.DefaultPageSize), Cursor: p.Cursor,
 	}
 	for _, state := range p.States {
 		options.States = append(options.States, api.State(state))

@@ -79,10 +79,8 @@ func newCycle(config Config, client *kube.Client, term *kube.Term, m *metrics) *
 		Serves: config.Namespace, PriorityClass: config.PlaceholderPriorityClass, Image: config.PlaceholderImage, Extended: config.WarmGPUs,
 	}
 	c.world = group.World{
-		Policy: group.Policy{
-			PlaceTimeout: config.PlaceTimeout, StartGrace: config.StartGrace,
-			NodeLostTimeout: config.NodeLostTimeout, ShareLogs: config.ShareLogs,
-		},
+		PlaceTimeout: config.PlaceTimeout, StartGrace: config.StartGrace,
+		NodeLostTimeout: config.NodeLostTimeout, ShareLogs: config.ShareLogs,
 		NodesDown: map[string]time.Time{},
 	}
 	return c

@@ -6,7 +6,6 @@ import (
 
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/towline/towline/controlplane/api"
@@ -18,7 +17,7 @@ type timeline struct{ startups }
 func atSecond(n int64) time.Time { return time.Unix(1_800_000_000+n, 0) }
 
 func refusedPod(uid types.UID) *corev1.Pod {
-	return &corev1.Pod{ObjectMeta: metav1.ObjectMeta{UID: uid}, Status: corev1.PodStatus{Conditions: []corev1.PodCondition{{
+	return &corev1.Pod{UID: uid, Status: corev1.PodStatus{Conditions: []corev1.PodCondition{{
 		Type: corev1.PodScheduled, Status: corev1.ConditionFalse, Reason: corev1.PodReasonUnschedulable,
 	}}}}
 }
@@ -28,7 +27,7 @@ func (l *timeline) remove(at int64, uid types.UID) { l.observe(refusedPod(uid), 
 func (l *timeline) add(at int64, node string)      { l.nodeAdded(node, atSecond(at)) }
 
 func (l *timeline) bind(at int64, uid types.UID, node string) {
-	l.observe(refusedPod(uid), &corev1.Pod{ObjectMeta: metav1.ObjectMeta{UID: uid}, Spec: corev1.PodSpec{NodeName: node}}, atSecond(at))
+	l.observe(refusedPod(uid), &corev1.Pod{UID: uid, Spec: corev1.PodSpec{NodeName: node}}, atSecond(at))
 }
 
 func TestAStartupRunsFromTheRefusalThatAskedUntilTheNodeTakesAPod(t *testing.T) {

@@ -22,7 +22,7 @@ type tenant struct {
 func (t *tenant) DeepCopyObject() runtime.Object { return new(*t) }
 
 func trimTenant(pod *corev1.Pod) *tenant {
-	t := &tenant{ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name}}
+	t := &tenant{Namespace: pod.Namespace, Name: pod.Name}
 	if pod.Spec.NodeName != "" && !warm.Yields(pod) {
 		t.Booking = bookingOf(pod)
 	}
@@ -50,7 +50,7 @@ func trimBarrier(barrier *corev1.ConfigMap) *corev1.ConfigMap {
 
 func trimEvent(e *corev1.Event) *corev1.Event {
 	return &corev1.Event{
-		ObjectMeta:     metav1.ObjectMeta{Namespace: e.Namespace, Name: e.Name},
+		Namespace: e.Namespace, Name: e.Name,
 		InvolvedObject: corev1.ObjectReference{Name: e.InvolvedObject.Name, UID: e.InvolvedObject.UID},
 		Reason:         e.Reason,
 		Message:        e.Message,

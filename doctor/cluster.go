@@ -102,7 +102,7 @@ func (k *cluster) examine(ctx context.Context, s *Section) error {
 // policy engines and cluster defaults as well as a namespace's labels.
 func (k *cluster) dryRun(ctx context.Context, namespace string, change func(*corev1.PodSpec)) (admitted *corev1.Pod, refusal string, err error) {
 	size := corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("100m"), corev1.ResourceMemory: resource.MustParse("128Mi")}
-	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: "towline-doctor"}, Spec: corev1.PodSpec{
+	pod := &corev1.Pod{Name: "towline-doctor", Spec: corev1.PodSpec{
 		RestartPolicy: corev1.RestartPolicyNever,
 		Containers: []corev1.Container{{
 			Name: "main", Image: k.PlaceholderImage, Resources: corev1.ResourceRequirements{Requests: size, Limits: size},

@@ -68,7 +68,7 @@ func TestANamespaceWithoutPodSecurityIsFoundAndNoPodIsMade(t *testing.T) {
 
 func TestAFullQuotaIsNotTakenForPodSecurity(t *testing.T) {
 	cluster := kubetest.Cluster(t)
-	quota := &corev1.ResourceQuota{ObjectMeta: metav1.ObjectMeta{Name: "none"}, Spec: corev1.ResourceQuotaSpec{Hard: corev1.ResourceList{corev1.ResourcePods: {}}}}
+	quota := &corev1.ResourceQuota{Name: "none", Spec: corev1.ResourceQuotaSpec{Hard: corev1.ResourceList{corev1.ResourcePods: {}}}}
 	_, err := cluster.Client.CoreV1().ResourceQuotas(cluster.Namespace).Create(t.Context(), quota, metav1.CreateOptions{})
 	require.NoError(t, err)
 	flags := []string{"--kubeconfig", cluster.Kubeconfig, "--namespace", cluster.Namespace}
@@ -81,7 +81,7 @@ func TestAWrongPriorityClassIsFound(t *testing.T) {
 	flags := []string{"--kubeconfig", cluster.Kubeconfig, "--namespace", cluster.Namespace, "--placeholder-namespace", cluster.NewNamespace(t)}
 	requireWarning(t, "no PriorityClass", "kubectl create priorityclass", flags...)
 	for value, want := range map[int32]Finding{0: {Level: Failure, Text: "not below zero"}, -11: {Level: Warning, Text: "adds no nodes"}, -10: {Level: Warning, Text: "preempt"}} {
-		class := &schedulingv1.PriorityClass{ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint("class", value)}, Value: value}
+		class := &schedulingv1.PriorityClass{Name: fmt.Sprint("class", value), Value: value}
 		_, err := cluster.Client.SchedulingV1().PriorityClasses().Create(t.Context(), class, metav1.CreateOptions{})
 		require.NoError(t, err)
 		eventuallyFinds(t, want.Level, want.Text, "--value=-10", append(flags, "--placeholder-priority-class", class.Name)...)

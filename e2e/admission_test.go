@@ -52,7 +52,7 @@ func admit(t *testing.T, c *rig.Cluster, decide func(*corev1.Pod) (patch, denial
 
 	hooks := c.Client.AdmissionregistrationV1().MutatingWebhookConfigurations()
 	_, err := hooks.Create(t.Context(), &registration.MutatingWebhookConfiguration{
-		ObjectMeta: metav1.ObjectMeta{Name: c.Namespace},
+		Name: c.Namespace,
 		Webhooks: []registration.MutatingWebhook{{
 			Name: "policy.example.com", SideEffects: new(registration.SideEffectClassNone), AdmissionReviewVersions: []string{"v1"},
 			NamespaceSelector: &metav1.LabelSelector{MatchLabels: map[string]string{corev1.LabelMetadataName: c.Namespace}},
@@ -61,7 +61,7 @@ func admit(t *testing.T, c *rig.Cluster, decide func(*corev1.Pod) (patch, denial
 			},
 			Rules: []registration.RuleWithOperations{{
 				Operations: []registration.OperationType{registration.Create},
-				Rule:       registration.Rule{APIGroups: []string{""}, APIVersions: []string{"v1"}, Resources: []string{"pods"}},
+				APIGroups:  []string{""}, APIVersions: []string{"v1"}, Resources: []string{"pods"},
 			}},
 		}},
 	}, metav1.CreateOptions{})
@@ -132,8 +132,8 @@ func setQuota(t *testing.T, c *rig.Cluster, name corev1.ResourceName, hard strin
 	t.Helper()
 	quotas := c.Client.CoreV1().ResourceQuotas(c.Namespace)
 	_, err := quotas.Create(t.Context(), &corev1.ResourceQuota{
-		ObjectMeta: metav1.ObjectMeta{Name: "limit"},
-		Spec:       corev1.ResourceQuotaSpec{Hard: corev1.ResourceList{name: resource.MustParse(hard)}},
+		Name: "limit",
+		Spec: corev1.ResourceQuotaSpec{Hard: corev1.ResourceList{name: resource.MustParse(hard)}},
 	}, metav1.CreateOptions{})
 	require.NoError(t, err)
 	rig.Until(t, "the quota is in force", func() bool {
@@ -171,8 +171,8 @@ func TestRoomIsBookedAsKubernetesAdmitsIt(t *testing.T) {
 	c.Nodes(1, "6")
 	one := corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("1")}
 	_, err := c.Client.CoreV1().LimitRanges(c.Namespace).Create(t.Context(), &corev1.LimitRange{
-		ObjectMeta: metav1.ObjectMeta{Name: "defaults"},
-		Spec:       corev1.LimitRangeSpec{Limits: []corev1.LimitRangeItem{{Type: corev1.LimitTypeContainer, DefaultRequest: one}}},
+		Name: "defaults",
+		Spec: corev1.LimitRangeSpec{Limits: []corev1.LimitRangeItem{{Type: corev1.LimitTypeContainer, DefaultRequest: one}}},
 	}, metav1.CreateOptions{})
 	require.NoError(t, err)
 	spec := rig.Triplet(rig.Forever)
@@ -196,7 +196,7 @@ func refuse(w http.ResponseWriter, code int, reason metav1.StatusReason) {
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(code)
 	_ = json.NewEncoder(w).Encode(metav1.Status{
-		TypeMeta: metav1.TypeMeta{Kind: "Status", APIVersion: "v1"}, Status: metav1.StatusFailure, Code: int32(code), Reason: reason,
+		Kind: "Status", APIVersion: "v1", Status: metav1.StatusFailure, Code: int32(code), Reason: reason,
 	})
 }
 

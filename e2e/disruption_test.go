@@ -70,7 +70,7 @@ func TestADisruptionIsNeverReadAsSuccess(t *testing.T) {
 	}{
 		{api.ReasonPodDeleted, func(pod string) error { return pods.Delete(t.Context(), pod, metav1.DeleteOptions{}) }},
 		{api.ReasonEvicted, func(pod string) error {
-			return pods.EvictV1(t.Context(), &policy.Eviction{ObjectMeta: metav1.ObjectMeta{Name: pod}})
+			return pods.EvictV1(t.Context(), &policy.Eviction{Name: pod})
 		}},
 		{api.ReasonEvicted, func(pod string) error { return c.Kubelet.Evict(t.Context(), c.Namespace, pod, kubelet.Eviction{}) }},
 		{api.ReasonEvicted, func(pod string) error {

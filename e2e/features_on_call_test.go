@@ -54,7 +54,7 @@ func whyExplainsEachCluster(m team) {
 	require.Regexp(m.t, m.eu.Name+` +no node has 16 CPUs, and 9 pods pending`, told)
 	require.Regexp(m.t, m.us.Name+` +region does not match`, told)
 	require.Regexp(m.t, `Place in line: +1\n`, told)
-	_, err := m.CancelAll(m.t.Context(), api.Selection{Filter: api.Filter{Queue: m.queue}})
+	_, err := m.CancelAll(m.t.Context(), api.Selection{Queue: m.queue})
 	require.NoError(m.t, err)
 }
 

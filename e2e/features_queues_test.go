@@ -25,7 +25,7 @@ func contendingQueuesShareByWeight(m team) {
 	heavy, light := m.in("us", rig.Single("1", rig.Forever)), m.in("us", rig.Single("1", rig.Forever))
 	light.Queue = "weights-light"
 	cancelAll := func(queue string) {
-		_, err := m.CancelAll(ctx, api.Selection{Filter: api.Filter{Queue: queue}})
+		_, err := m.CancelAll(ctx, api.Selection{Queue: queue})
 		require.NoError(m.t, err)
 	}
 	runningIn := func(queue string) int {

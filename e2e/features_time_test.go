@@ -13,9 +13,8 @@ import (
 
 func waitsAndSchedulesOutlastARestart(m team) {
 	// Its firings match no cluster, and so cost no pods.
-	_, err := m.SetSchedule(m.t.Context(), api.Schedule{Name: "ticks", ScheduleSpec: api.ScheduleSpec{
-		Cron: "@every 1s", Overlap: api.OverlapAllow, Workload: m.in("moon", rig.Single("1", 0)),
-	}})
+	_, err := m.SetSchedule(m.t.Context(), api.Schedule{Name: "ticks",
+		Cron: "@every 1s", Overlap: api.OverlapAllow, Workload: m.in("moon", rig.Single("1", 0))})
 	require.NoError(m.t, err)
 	ticks := api.Filter{Schedule: "ticks"}
 	submit := m.launch(m.asJSON(m.in("", rig.Single("1", rig.Forever))), rig.Binary(m.t), "submit", "-f", "-", "--wait")
@@ -100,7 +99,7 @@ func delaysAndSchedulesFeedTheForecast(m team) {
 	// Both are due within the two minutes that nodes are first taken to need.
 	due := time.Now().Add(110 * time.Second).Truncate(time.Minute).UTC()
 	spec := m.in("us", rig.Single("1", 0))
-	_, err := m.SetSchedule(m.t.Context(), api.Schedule{Name: "soon", ScheduleSpec: api.ScheduleSpec{Cron: due.Format("4 15 2 1 *"), Workload: spec}})
+	_, err := m.SetSchedule(m.t.Context(), api.Schedule{Name: "soon", Cron: due.Format("4 15 2 1 *"), Workload: spec})
 	require.NoError(m.t, err)
 	awaitForecast("the firing is expected", func(consumers float64) bool { return consumers > 0 })
 

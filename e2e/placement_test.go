@@ -180,7 +180,7 @@ func TestSmallWorkDoesNotStarveLargeWork(t *testing.T) {
 	c.Nodes(1, "8")
 	c.StartAgent("--reserve-after", "2s")
 	feed := func() {
-		if page, err := r.List(t.Context(), api.ListOptions{Filter: api.Filter{States: []api.State{api.Queued}}}); err == nil && len(page.Items) < 10 {
+		if page, err := r.List(t.Context(), api.ListOptions{States: []api.State{api.Queued}}); err == nil && len(page.Items) < 10 {
 			for i := range 8 {
 				r.Run(rig.Single("1", time.Duration(700+150*i)*time.Millisecond))
 			}

@@ -17,25 +17,24 @@ import (
 
 func needSecret(pod *api.Pod, name string) {
 	c := &pod.Spec.Containers[0]
-	c.EnvFrom = append(c.EnvFrom, corev1.EnvFromSource{SecretRef: &corev1.SecretEnvSource{LocalObjectReference: corev1.LocalObjectReference{Name: name}}})
+	c.EnvFrom = append(c.EnvFrom, corev1.EnvFromSource{SecretRef: &corev1.SecretEnvSource{Name: name}})
 }
 
 func needSecretKey(pod *api.Pod, name string) {
 	c := &pod.Spec.Containers[0]
 	c.Env = append(c.Env, corev1.EnvVar{Name: "PASSWORD", ValueFrom: &corev1.EnvVarSource{
-		SecretKeyRef: &corev1.SecretKeySelector{LocalObjectReference: corev1.LocalObjectReference{Name: name}, Key: "password"},
+		SecretKeyRef: &corev1.SecretKeySelector{Name: name, Key: "password"},
 	}})
 }
 
 func needSecretVolume(pod *api.Pod, name string) {
-	pod.Spec.Volumes = []corev1.Volume{{Name: "data", VolumeSource: corev1.VolumeSource{Secret: &corev1.SecretVolumeSource{SecretName: name}}}}
+	pod.Spec.Volumes = []corev1.Volume{{Name: "data", Secret: &corev1.SecretVolumeSource{SecretName: name}}}
 	pod.Spec.Containers[0].VolumeMounts = []corev1.VolumeMount{{Name: "data", MountPath: "/data"}}
 }
 
 func needClaim(pod *api.Pod, name string) {
-	pod.Spec.Volumes = []corev1.Volume{{Name: "data", VolumeSource: corev1.VolumeSource{
-		PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: name},
-	}}}
+	pod.Spec.Volumes = []corev1.Volume{{Name: "data",
+		PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: name}}}
 }
 
 func TestAThrottledPullIsToldFromABadImage(t *testing.T) {
@@ -110,7 +109,7 @@ func TestASecretThatComesWithinTheGraceLetsTheSameAttemptRun(t *testing.T) {
 		ids = append(ids, id)
 	}
 
-	_, err := c.Client.CoreV1().Secrets(c.Namespace).Create(t.Context(), &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: "late"}}, metav1.CreateOptions{})
+	_, err := c.Client.CoreV1().Secrets(c.Namespace).Create(t.Context(), &corev1.Secret{Name: "late"}, metav1.CreateOptions{})
 	require.NoError(t, err)
 
 	r.AwaitFirstTry(ids...)

@@ -94,10 +94,8 @@ func (r queueRow) queue(f *fleet, running int) api.Queue {
 	rules, held := f.queues[r.Name], f.held[r.Name]
 	q := api.Queue{
 		Name: r.Name, Paused: rules.Paused,
-		QueueSettings: api.QueueSettings{
-			ClusterSelector: rules.ClusterSelector, WhenCutOff: cmp.Or(rules.WhenCutOff, api.CutOffMove),
-			Weight: new(int32(f.weight(r.Name))), MaxRunning: rules.MaxRunning,
-		},
+		ClusterSelector: rules.ClusterSelector, WhenCutOff: cmp.Or(rules.WhenCutOff, api.CutOffMove),
+		Weight: new(int32(f.weight(r.Name))), MaxRunning: rules.MaxRunning,
 		Counts: api.QueueCounts{Queued: min(max(0, r.Open-held), api.MaxCountedQueued), Claimed: held - running, Running: running},
 	}
 	if r.URL != nil {

@@ -73,7 +73,7 @@ func TestRequestedResourcesAreSharedByWeightAndAnIdleShareIsUsed(t *testing.T) {
 	require.Equal(t, map[string]int64{"heavy": 24, "light": 8}, cpusByQueue(held))
 
 	a.end(success, held...)
-	_, err := r.CancelAll(r.ctx, api.Selection{Filter: api.Filter{Queue: "heavy"}}, nil, "ada")
+	_, err := r.CancelAll(r.ctx, api.Selection{Queue: "heavy"}, nil, "ada")
 	require.NoError(t, err)
 	require.Equal(t, map[string]int64{"light": 32}, cpusByQueue(a.fill(32)))
 }

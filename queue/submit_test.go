@@ -128,7 +128,7 @@ func TestListFiltersAndPages(t *testing.T) {
 		require.Equal(t, c.want, got, "case %d", i)
 	}
 
-	_, err := r.List(r.ctx, api.ListOptions{Filter: api.Filter{Labels: map[string]string{"": "b"}}, Limit: 2}, Scope{"default"})
+	_, err := r.List(r.ctx, api.ListOptions{Labels: map[string]string{"": "b"}, Limit: 2}, Scope{"default"})
 	require.ErrorContains(t, err, "empty key")
 }
 

@@ -33,7 +33,7 @@ func TestWorkOnlyReachesClustersThatMatch(t *testing.T) {
 	t.Parallel()
 	r := setup(t)
 	eu := r.join("eu-1")
-	require.NoError(t, r.SetQueue(r.ctx, api.Queue{Name: "us-only", QueueSettings: api.QueueSettings{ClusterSelector: region("us"), WhenCutOff: api.CutOffHold}}))
+	require.NoError(t, r.SetQueue(r.ctx, api.Queue{Name: "us-only", ClusterSelector: region("us"), WhenCutOff: api.CutOffHold}))
 	ownSelector, queueSelector, neither := r.submit(in("us")), r.submit(onQueue("us-only")), r.submit(onQueue("us-only"), in("eu"))
 	behind := r.submit()
 	r.requireIs(ownSelector, api.Queued, api.ReasonNoMatchingCluster)
@@ -263,7 +263,7 @@ func TestReportIsStoredWhateverItsText(t *testing.T) {
 		Starts:   []api.Start{{Attempt: c.Attempt, Members: []api.Member{member}}},
 		Report:   api.ClusterReport{Notices: []string{dirty}, NodeStartups: []api.Duration{-1, 1 << 62}},
 	})
-	a.sync(api.Sync{Ends: []api.End{{Attempt: c.Attempt, Verdict: api.Verdict{Outcome: api.OutcomeFailed, Reason: dirty, Message: strings.Repeat("語", 1<<16)}}}})
+	a.sync(api.Sync{Ends: []api.End{{Attempt: c.Attempt, Outcome: api.OutcomeFailed, Reason: dirty, Message: strings.Repeat("語", 1<<16)}}})
 
 	w := r.get(id)
 	require.Equal(t, api.Failed, w.State)

@@ -53,7 +53,7 @@ func newWorld(t *testing.T, names ...string) *world {
 	w := &world{t: t, timing: scaler.DefaultTiming()}
 	for _, name := range names {
 		w.clusters = append(w.clusters, &cluster{
-			Cluster: scaler.Cluster{Name: name, Settings: scaler.DefaultSettings()},
+			Name: name, Settings: scaler.DefaultSettings(),
 			startup: 2 * time.Minute, ceiling: math.MaxInt,
 		})
 	}

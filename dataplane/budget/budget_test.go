@@ -22,7 +22,7 @@ func cluster(nodes *room.Cluster) Cluster {
 }
 
 func lane(id int64, depth int, cpus ...int) Lane {
-	return Lane{Lane: api.Lane{ID: id, Queue: "default", Depth: depth}, Shape: roomtest.Shape(cpus...)}
+	return Lane{ID: id, Queue: "default", Depth: depth, Shape: roomtest.Shape(cpus...)}
 }
 
 // taken lists the lanes of a plan's takes: those for free room, and those beyond it.

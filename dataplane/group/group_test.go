@@ -24,7 +24,7 @@ func at(seconds int) metav1.Time {
 
 func world(seconds int) *World {
 	return &World{
-		Policy:    Policy{PlaceTimeout: 10 * time.Minute, StartGrace: 5 * time.Minute, NodeLostTimeout: time.Minute},
+		PlaceTimeout: 10 * time.Minute, StartGrace: 5 * time.Minute, NodeLostTimeout: time.Minute,
 		Now:       at(seconds).Time,
 		Contact:   Contact{At: at(seconds).Time, Lease: 30 * time.Second, ClusterTimeout: 15 * time.Minute},
 		NodesDown: map[string]time.Time{},
@@ -40,9 +40,9 @@ type change func(*corev1.Pod)
 
 func pod(member string, changes ...change) *corev1.Pod {
 	p := &corev1.Pod{
-		ObjectMeta: metav1.ObjectMeta{Name: "towline-abcdef-7-" + member + "-0", UID: types.UID(member)},
-		Spec:       corev1.PodSpec{NodeName: "node-" + member},
-		Status:     corev1.PodStatus{ContainerStatuses: []corev1.ContainerStatus{{Name: "main"}}},
+		Name: "towline-abcdef-7-" + member + "-0", UID: types.UID(member),
+		Spec:   corev1.PodSpec{NodeName: "node-" + member},
+		Status: corev1.PodStatus{ContainerStatuses: []corev1.ContainerStatus{{Name: "main"}}},
 	}
 	for _, change := range changes {
 		change(p)

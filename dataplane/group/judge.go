@@ -74,7 +74,7 @@ func (m *member) exit() *result {
 		return r
 	}
 	if m.settled() {
-		return &result{at: last, Verdict: api.Verdict{Outcome: api.OutcomeSucceeded}}
+		return &result{at: last, Outcome: api.OutcomeSucceeded}
 	}
 	return nil
 }

@@ -69,14 +69,12 @@ func podName(claim api.Claim, template *api.Pod, index int) string {
 
 func (g *Group) podFor(m *member) *corev1.Pod {
 	pod := &corev1.Pod{
-		ObjectMeta: metav1.ObjectMeta{
-			Name:   m.podName,
-			Labels: g.Key().labels(),
-			Annotations: map[string]string{
-				"cluster-autoscaler.kubernetes.io/safe-to-evict": "false",
-				"karpenter.sh/do-not-disrupt":                    "true",
-				AnnotationWhenCutOff:                             string(g.Claim.Spec.WhenCutOff),
-			},
+		Name:   m.podName,
+		Labels: g.Key().labels(),
+		Annotations: map[string]string{
+			"cluster-autoscaler.kubernetes.io/safe-to-evict": "false",
+			"karpenter.sh/do-not-disrupt":                    "true",
+			AnnotationWhenCutOff:                             string(g.Claim.Spec.WhenCutOff),
 		},
 		Spec: *m.template.Spec.DeepCopy(),
 	}
@@ -90,7 +88,7 @@ func (g *Group) podFor(m *member) *corev1.Pod {
 
 	// The barrier goes last, so that a missing Secret before it shows while the group is still held.
 	barrier := corev1.EnvFromSource{ConfigMapRef: &corev1.ConfigMapEnvSource{
-		LocalObjectReference: corev1.LocalObjectReference{Name: g.Key().Barrier()},
+		Name: g.Key().Barrier(),
 	}}
 	for _, containers := range [][]corev1.Container{pod.Spec.InitContainers, pod.Spec.Containers} {
 		for i := range containers {
@@ -143,9 +141,9 @@ func pinTo(spec *corev1.PodSpec, node string) {
 // barrier is immutable, so that a kubelet neither watches it nor forgets it.
 func (g *Group) barrier() *corev1.ConfigMap {
 	barrier := &corev1.ConfigMap{
-		ObjectMeta: metav1.ObjectMeta{Name: g.Key().Barrier(), Labels: g.Key().labels()},
-		Immutable:  new(true),
-		Data:       map[string]string{},
+		Name: g.Key().Barrier(), Labels: g.Key().labels(),
+		Immutable: new(true),
+		Data:      map[string]string{},
 	}
 	if g.Claim.Spec.Start != api.StartReady {
 		return barrier

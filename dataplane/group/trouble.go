@@ -150,14 +150,14 @@ func (m *member) waiting() bool {
 }
 
 func (m *member) volumeSources() string {
-	var sources string
+	var sources strings.Builder
 	for _, v := range m.template.Spec.Volumes {
 		switch {
 		case v.Secret != nil:
-			sources += fmt.Sprintf(", and that the Secret %q exists", v.Secret.SecretName)
+			fmt.Fprintf(&sources, ", and that the Secret %q exists", v.Secret.SecretName)
 		case v.ConfigMap != nil:
-			sources += fmt.Sprintf(", and that the ConfigMap %q exists", v.ConfigMap.Name)
+			fmt.Fprintf(&sources, ", and that the ConfigMap %q exists", v.ConfigMap.Name)
 		}
 	}
-	return sources
+	return sources.String()
 }

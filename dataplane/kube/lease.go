@@ -145,7 +145,7 @@ func (c *Client) SaveContact(ctx context.Context, namespace string, contact grou
 	lease, err := leases.Get(ctx, ContactLease, metav1.GetOptions{})
 	switch {
 	case apierrors.IsNotFound(err):
-		_, err = leases.Create(ctx, &coordination.Lease{ObjectMeta: metav1.ObjectMeta{Name: ContactLease}, Spec: spec}, metav1.CreateOptions{})
+		_, err = leases.Create(ctx, &coordination.Lease{Name: ContactLease, Spec: spec}, metav1.CreateOptions{})
 	case err == nil:
 		lease.Spec = spec
 		_, err = leases.Update(ctx, lease, metav1.UpdateOptions{})

@@ -87,7 +87,7 @@ func trimPage(page runtime.Object, trim func(runtime.Object) runtime.Object) (ru
 	if err != nil {
 		return nil, err
 	}
-	trimmed := &internalversion.List{ListMeta: metav1.ListMeta{ResourceVersion: position.GetResourceVersion(), Continue: position.GetContinue()}}
+	trimmed := &internalversion.List{ResourceVersion: position.GetResourceVersion(), Continue: position.GetContinue()}
 	return trimmed, meta.EachListItemWithAlloc(page, func(item runtime.Object) error {
 		trimmed.Items = append(trimmed.Items, trim(item))
 		return nil

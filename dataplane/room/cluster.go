@@ -7,7 +7,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 // Cluster keeps a running total for each node, so that a snapshot costs the same however many pods there are.
@@ -45,9 +44,9 @@ func NewCluster() *Cluster {
 // TrimNode keeps what decides where pods fit, and drops what changes with every heartbeat.
 func TrimNode(n *corev1.Node) *corev1.Node {
 	trimmed := &corev1.Node{
-		ObjectMeta: metav1.ObjectMeta{Name: n.Name, Labels: n.Labels, CreationTimestamp: n.CreationTimestamp},
-		Spec:       corev1.NodeSpec{Taints: n.Spec.Taints, Unschedulable: n.Spec.Unschedulable},
-		Status:     corev1.NodeStatus{Allocatable: n.Status.Allocatable},
+		Name: n.Name, Labels: n.Labels, CreationTimestamp: n.CreationTimestamp,
+		Spec:   corev1.NodeSpec{Taints: n.Spec.Taints, Unschedulable: n.Spec.Unschedulable},
+		Status: corev1.NodeStatus{Allocatable: n.Status.Allocatable},
 	}
 	if Ready(n) {
 		trimmed.Status.Conditions = []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}}

@@ -16,7 +16,7 @@ var start = time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
 func stray(phase corev1.PodPhase, annotations map[string]string) []*Objects {
 	return []*Objects{{
 		Since:   start,
-		Barrier: &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: "barrier", UID: "barrier", CreationTimestamp: metav1.NewTime(start)}},
+		Barrier: &corev1.ConfigMap{Name: "barrier", UID: "barrier", CreationTimestamp: metav1.NewTime(start)},
 		Pods: map[string]*corev1.Pod{"pod": {
 			ObjectMeta: metav1.ObjectMeta{Name: "pod", UID: "pod", Annotations: annotations},
 			Status:     corev1.PodStatus{Phase: phase},

@@ -69,11 +69,9 @@ func (p *Pool) podFor(kind string, pod *room.Pod, node string) *corev1.Pod {
 		}}
 	}
 	return &corev1.Pod{
-		ObjectMeta: metav1.ObjectMeta{
-			Name:        "towline-placeholder-" + rand.String(10),
-			Labels:      map[string]string{LabelPlaceholder: kind, LabelServes: p.Serves},
-			Annotations: map[string]string{"cluster-autoscaler.kubernetes.io/safe-to-evict": "true"},
-		},
-		Spec: spec,
+		Name:        "towline-placeholder-" + rand.String(10),
+		Labels:      map[string]string{LabelPlaceholder: kind, LabelServes: p.Serves},
+		Annotations: map[string]string{"cluster-autoscaler.kubernetes.io/safe-to-evict": "true"},
+		Spec:        spec,
 	}
 }

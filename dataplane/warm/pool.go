@@ -71,8 +71,8 @@ func (p *Pool) Observe(pod *corev1.Pod) {
 	}
 	p.pods[pod.Name] = &placeholder{
 		name: pod.Name, kind: pod.Labels[LabelPlaceholder],
-		Booking: room.Booking{Node: pod.Spec.NodeName, Requests: room.RequestsOf(pod)},
-		ended:   group.Finished(pod) || !Yields(pod),
+		Node: pod.Spec.NodeName, Requests: room.RequestsOf(pod),
+		ended: group.Finished(pod) || !Yields(pod),
 	}
 }
 

@@ -137,7 +137,7 @@ func TestAnAgentWorksUnderTheChartsAccountAndUninstallLeavesNoPod(t *testing.T) 
 	require.NoError(t, err)
 	require.Empty(t, state.Report.Notices)
 
-	theirs := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: "theirs"}, Spec: servicetest.Workload(kubelet.Script{}).Pods[0].Spec}
+	theirs := &corev1.Pod{Name: "theirs", Spec: servicetest.Workload(kubelet.Script{}).Pods[0].Spec}
 	for _, namespace := range []string{work, warm} {
 		_, err = cluster.Client.CoreV1().Pods(namespace).Create(t.Context(), theirs, metav1.CreateOptions{})
 		require.NoError(t, err)

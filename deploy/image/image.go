@@ -120,7 +120,7 @@ func (r Repository) Push(ctx context.Context, tag string, images ...v1.Image) (s
 		if err != nil {
 			return "", err
 		}
-		index = mutate.AppendManifests(index, mutate.IndexAddendum{Add: image, Descriptor: v1.Descriptor{Platform: config.Platform()}})
+		index = mutate.AppendManifests(index, mutate.IndexAddendum{Add: image, Platform: config.Platform()})
 	}
 	index = mutate.IndexMediaType(index, types.DockerManifestList) // as its images are in Docker's format
 	if err := remote.WriteIndex(r.name.Tag(tag), index, remote.WithContext(ctx), remote.WithAuthFromKeychain(authn.DefaultKeychain)); err != nil {

@@ -233,7 +233,7 @@ func (w *world) drain(c *cluster, n *node) (undo func()) {
 	for _, pod := range list.Items {
 		evictions.Go(func() {
 			err := pods.EvictV1(w.t.Context(), &policy.Eviction{
-				ObjectMeta:    metav1.ObjectMeta{Name: pod.Name},
+				Name:          pod.Name,
 				DeleteOptions: &metav1.DeleteOptions{Preconditions: metav1.NewUIDPreconditions(string(pod.UID))},
 			})
 			if !apierrors.IsNotFound(err) && !apierrors.IsConflict(err) {

@@ -57,7 +57,7 @@ func TestTheCheckerCatchesABrokenBarrier(t *testing.T) {
 	c.Nodes(1, "2") // room for two of the three
 	onOrders(c, func(orders *api.Orders) {
 		for _, claim := range orders.Claims {
-			barrier := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: group.Key{Attempt: claim.Attempt, Workload: claim.Workload}.Barrier()}}
+			barrier := &corev1.ConfigMap{Name: group.Key{Attempt: claim.Attempt, Workload: claim.Workload}.Barrier()}
 			_, _ = c.Client.CoreV1().ConfigMaps(c.Namespace).Create(t.Context(), barrier, metav1.CreateOptions{}) // a repeat finds it there
 		}
 	})

@@ -71,7 +71,7 @@ func start(t *testing.T) stack {
 
 	address, err := server.PortEndpoint(t.Context(), "8080/tcp", "http")
 	require.NoError(t, err)
-	plane := &servicetest.Server{Service: servicetest.Service{URL: address}}
+	plane := &servicetest.Server{URL: address}
 	plane.Client = plane.As(t, servicetest.AdminToken)
 	return stack{plane, database, server}
 }

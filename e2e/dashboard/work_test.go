@@ -13,7 +13,7 @@ import (
 )
 
 func explainsAWaitInAPausedQueue(w world) {
-	_, err := w.SetQueue(w.t.Context(), api.Queue{Name: w.queue, QueueSettings: api.QueueSettings{Weight: new(int32(7)), MaxRunning: new(int32(5))}})
+	_, err := w.SetQueue(w.t.Context(), api.Queue{Name: w.queue, Weight: new(int32(7)), MaxRunning: new(int32(5))})
 	require.NoError(w.t, err)
 	id := w.RunMany(2, w.stranded("far"))[1]
 	w.signIn("workloads/"+id, w.Token)
@@ -50,9 +50,8 @@ func followsAMembersLog(w world) {
 }
 
 func showsSchedules(w world) {
-	_, err := w.SetSchedule(w.t.Context(), api.Schedule{Name: "new-year", ScheduleSpec: api.ScheduleSpec{
-		Cron: "@yearly", TimeZone: "Asia/Tokyo", Workload: w.job("greeting", kubelet.Script{}),
-	}})
+	_, err := w.SetSchedule(w.t.Context(), api.Schedule{Name: "new-year",
+		Cron: "@yearly", TimeZone: "Asia/Tokyo", Workload: w.job("greeting", kubelet.Script{})})
 	require.NoError(w.t, err)
 	w.Run(w.stranded("by hand"))
 	w.signIn("schedules", w.Token).await("[data-key=new-year] td", "active\n@yearly Asia/Tokyo\nschedules\n–\n–\nnever\nin ")

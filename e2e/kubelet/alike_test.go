@@ -26,7 +26,7 @@ func bothReportAlike(t *testing.T, real, simulated *cluster) {
 		return func(s *spec) { s.Containers[0] = w.container("main", script) }
 	}
 	hold := func(c *corev1.Container) {
-		c.EnvFrom = []corev1.EnvFromSource{{ConfigMapRef: &corev1.ConfigMapEnvSource{LocalObjectReference: corev1.LocalObjectReference{Name: "barrier"}}}}
+		c.EnvFrom = []corev1.EnvFromSource{{ConfigMapRef: &corev1.ConfigMapEnvSource{Name: "barrier"}}}
 	}
 	const waits = "trap 'exit 143' TERM; result ready; forever"
 	image := absentImage(t)
@@ -64,8 +64,8 @@ func bothReportAlike(t *testing.T, real, simulated *cluster) {
 			t.Parallel()
 			pod := &corev1.Pod{
 				// The finalizer keeps the last status there to be read.
-				ObjectMeta: metav1.ObjectMeta{Name: test.name, Finalizers: []string{"example.com/test"}},
-				Spec:       spec{NodeName: nodeName, RestartPolicy: corev1.RestartPolicyNever, Containers: []corev1.Container{w.container("main", "")}},
+				Name: test.name, Finalizers: []string{"example.com/test"},
+				Spec: spec{NodeName: nodeName, RestartPolicy: corev1.RestartPolicyNever, Containers: []corev1.Container{w.container("main", "")}},
 			}
 			test.change(&pod.Spec)
 			each := func(call func(*cluster) error) {
@@ -171,8 +171,8 @@ func gracePeriodIsNotShortened(t *testing.T, c *cluster, _ *witness) {
 			main := w.container("main", "trap 'say signalled; pause; busybox sleep 10; say outlived; exit' TERM; say started; forever")
 			main.Env = []corev1.EnvVar{{Name: "TOWLINE_MEMBER", Value: "it"}}
 			_, err := pods.Create(t.Context(), &corev1.Pod{
-				ObjectMeta: metav1.ObjectMeta{Name: name},
-				Spec:       corev1.PodSpec{NodeName: nodeName, RestartPolicy: corev1.RestartPolicyNever, Containers: []corev1.Container{main}},
+				Name: name,
+				Spec: corev1.PodSpec{NodeName: nodeName, RestartPolicy: corev1.RestartPolicyNever, Containers: []corev1.Container{main}},
 			}, metav1.CreateOptions{})
 			require.NoError(t, err)
 			w.await(t, "it started")

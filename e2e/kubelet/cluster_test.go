@@ -71,7 +71,7 @@ func startCluster(t testing.TB, towline *servicetest.Server, name string, addNod
 	require.NoError(t, err)
 	require.NoError(t, c.CreateNamespace(t.Context(), agentNamespace))
 	_, err = c.Client.CoreV1().Secrets(agentNamespace).Create(t.Context(), &corev1.Secret{
-		ObjectMeta: metav1.ObjectMeta{Name: "towline-agent"}, StringData: map[string]string{"token": registered.Token},
+		Name: "towline-agent", StringData: map[string]string{"token": registered.Token},
 	}, metav1.CreateOptions{})
 	require.NoError(t, err)
 	c.install(t, "1")

@@ -163,7 +163,7 @@ func badImageIsNamed(t *testing.T, c *cluster, w *witness) {
 }
 
 func withSecretVolume(spec *corev1.PodSpec, secret string) {
-	spec.Volumes = []corev1.Volume{{Name: "keys", VolumeSource: corev1.VolumeSource{Secret: &corev1.SecretVolumeSource{SecretName: secret}}}}
+	spec.Volumes = []corev1.Volume{{Name: "keys", Secret: &corev1.SecretVolumeSource{SecretName: secret}}}
 	spec.Containers[0].VolumeMounts = []corev1.VolumeMount{{Name: "keys", MountPath: "/keys"}}
 }
 
@@ -212,7 +212,7 @@ func inject(t *testing.T, c *cluster, container corev1.Container) map[string]str
 	}))
 	t.Cleanup(server.Close)
 	_, err = c.Client.AdmissionregistrationV1().MutatingWebhookConfigurations().Create(t.Context(), &registration.MutatingWebhookConfiguration{
-		ObjectMeta: metav1.ObjectMeta{GenerateName: "mesh-"},
+		GenerateName: "mesh-",
 		Webhooks: []registration.MutatingWebhook{{
 			Name: "mesh.example.com", AdmissionReviewVersions: []string{"v1"}, SideEffects: new(registration.SideEffectClassNone),
 			ObjectSelector: &metav1.LabelSelector{MatchLabels: labels},
@@ -221,15 +221,15 @@ func inject(t *testing.T, c *cluster, container corev1.Container) map[string]str
 			},
 			Rules: []registration.RuleWithOperations{{
 				Operations: []registration.OperationType{registration.Create},
-				Rule:       registration.Rule{APIGroups: []string{""}, APIVersions: []string{"v1"}, Resources: []string{"pods"}},
+				APIGroups:  []string{""}, APIVersions: []string{"v1"}, Resources: []string{"pods"},
 			}},
 		}},
 	}, metav1.CreateOptions{})
 	require.NoError(t, err)
 	eventually(t, func(collect *assert.CollectT) {
 		pod, err := c.Client.CoreV1().Pods(workNamespace).Create(t.Context(), &corev1.Pod{
-			ObjectMeta: metav1.ObjectMeta{Name: "trial", Labels: labels},
-			Spec:       corev1.PodSpec{Containers: []corev1.Container{{Name: "main", Image: busyboxImage}}},
+			Name: "trial", Labels: labels,
+			Spec: corev1.PodSpec{Containers: []corev1.Container{{Name: "main", Image: busyboxImage}}},
 		}, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
 		require.NoError(collect, err)
 		require.Len(collect, pod.Spec.Containers, 2)

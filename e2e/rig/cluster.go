@@ -144,7 +144,7 @@ func Stranger(cpus string, script kubelet.Script) *corev1.Pod {
 	container := script.Container("main")
 	container.Resources.Requests = corev1.ResourceList{corev1.ResourceCPU: resource.MustParse(cpus)}
 	return &corev1.Pod{
-		ObjectMeta: metav1.ObjectMeta{GenerateName: "stranger-"},
-		Spec:       corev1.PodSpec{RestartPolicy: corev1.RestartPolicyNever, Containers: []corev1.Container{container}},
+		GenerateName: "stranger-",
+		Spec:         corev1.PodSpec{RestartPolicy: corev1.RestartPolicyNever, Containers: []corev1.Container{container}},
 	}
 }

@@ -15,7 +15,7 @@ import (
 func (c *Cluster) KeepWarm() []string {
 	c.t.Helper()
 	_, err := c.Client.SchedulingV1().PriorityClasses().Create(c.t.Context(), &scheduling.PriorityClass{
-		ObjectMeta: metav1.ObjectMeta{Name: "towline-placeholder"}, Value: -10, PreemptionPolicy: new(corev1.PreemptNever),
+		Name: "towline-placeholder", Value: -10, PreemptionPolicy: new(corev1.PreemptNever),
 	}, metav1.CreateOptions{})
 	if !apierrors.IsAlreadyExists(err) {
 		require.NoError(c.t, err)

@@ -6,7 +6,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/towline/towline/controlplane/api"
 	"github.com/towline/towline/dataplane/room"
@@ -22,7 +21,7 @@ func Node(name string, cpus int) *corev1.Node {
 	allocatable := CPUs(cpus)
 	allocatable[corev1.ResourcePods] = resource.MustParse("110")
 	return &corev1.Node{
-		ObjectMeta: metav1.ObjectMeta{Name: name},
+		Name: name,
 		Status: corev1.NodeStatus{
 			Allocatable: allocatable,
 			Conditions:  []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}},

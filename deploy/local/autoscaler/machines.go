@@ -132,7 +132,7 @@ func (a *Autoscaler) drain(ctx context.Context, m *machine) error {
 		if pod.DeletionTimestamp != nil {
 			continue
 		}
-		err := a.client.CoreV1().Pods(pod.Namespace).EvictV1(ctx, &policyv1.Eviction{ObjectMeta: metav1.ObjectMeta{Name: pod.Name}})
+		err := a.client.CoreV1().Pods(pod.Namespace).EvictV1(ctx, &policyv1.Eviction{Name: pod.Name})
 		if err != nil && !apierrors.IsNotFound(err) {
 			return errors.Join(err, a.setTainted(ctx, m, false))
 		}

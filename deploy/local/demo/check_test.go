@@ -24,9 +24,9 @@ func TestCheckCatchesLostRecordsAndWrongRegions(t *testing.T) {
 		message, err := receipt(strings.NewReader(arrived))
 		require.NoError(t, err)
 		return check([]api.Workload{{
-			Spec:     api.Spec{ClusterSelector: map[string]string{regionLabel: "eu"}},
-			State:    state,
-			Attempts: []api.Attempt{{Cluster: cluster, Members: []api.Member{{Name: "destination", Message: message}}}},
+			ClusterSelector: map[string]string{regionLabel: "eu"},
+			State:           state,
+			Attempts:        []api.Attempt{{Cluster: cluster, Members: []api.Member{{Name: "destination", Message: message}}}},
 		}}, clusters)
 	}
 	_, allButFirst, _ := strings.Cut(records(0), "\n")

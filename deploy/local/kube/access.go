@@ -56,7 +56,7 @@ func (c *Cluster) ServiceAccount(ctx context.Context, namespace, name string) (A
 // CreateNamespace makes a namespace that can take pods at once, without the
 // wait for a controller to add its default ServiceAccount.
 func (c *Cluster) CreateNamespace(ctx context.Context, name string) error {
-	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}
+	namespace := &corev1.Namespace{Name: name}
 	if _, err := c.Client.CoreV1().Namespaces().Create(ctx, namespace, metav1.CreateOptions{}); err != nil {
 		return err
 	}
@@ -64,7 +64,7 @@ func (c *Cluster) CreateNamespace(ctx context.Context, name string) error {
 }
 
 func (c *Cluster) ensureServiceAccount(ctx context.Context, namespace, name string) error {
-	account := &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Name: name}}
+	account := &corev1.ServiceAccount{Name: name}
 	_, err := c.Client.CoreV1().ServiceAccounts(namespace).Create(ctx, account, metav1.CreateOptions{})
 	return unlessExists(err)
 }

@@ -92,8 +92,8 @@ func (c *Cluster) startAPIServer(ctx context.Context, config Config) error {
 		return err
 	}
 	c.config = &rest.Config{
-		Host:            fmt.Sprintf("https://127.0.0.1:%d", port),
-		TLSClientConfig: rest.TLSClientConfig{CAData: c.credentials.certPEM},
+		Host:   fmt.Sprintf("https://127.0.0.1:%d", port),
+		CAData: c.credentials.certPEM,
 	}
 	if c.Access, err = c.accessWith(c.credentials.adminToken); err != nil {
 		return err
@@ -124,8 +124,8 @@ func (c *Cluster) startControllers(ctx context.Context, config Config) error {
 	// the controller manager has made its ServiceAccount.
 	pods := c.Client.CoreV1().Pods(metav1.NamespaceSystem)
 	probe := &corev1.Pod{
-		ObjectMeta: metav1.ObjectMeta{Name: "start-up-probe"},
-		Spec:       corev1.PodSpec{Containers: []corev1.Container{{Name: "main", Image: "none"}}},
+		Name: "start-up-probe",
+		Spec: corev1.PodSpec{Containers: []corev1.Container{{Name: "main", Image: "none"}}},
 	}
 	err = manager.WaitReady(ctx, func(ctx context.Context) error {
 		_, err := pods.Create(ctx, probe, metav1.CreateOptions{})

@@ -42,8 +42,8 @@ func setup(t *testing.T) *bundle {
 
 func pod(name string, containers ...corev1.Container) *corev1.Pod {
 	return &corev1.Pod{
-		ObjectMeta: metav1.ObjectMeta{Name: name},
-		Spec:       corev1.PodSpec{RestartPolicy: corev1.RestartPolicyNever, Containers: containers},
+		Name: name,
+		Spec: corev1.PodSpec{RestartPolicy: corev1.RestartPolicyNever, Containers: containers},
 	}
 }
 
@@ -84,12 +84,12 @@ func (b *bundle) bind(pod *corev1.Pod) {
 }
 
 func (b *bundle) createConfigMap(name string, data map[string]string) {
-	_, err := b.Client.CoreV1().ConfigMaps(b.Namespace).Create(b.t.Context(), &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: name}, Data: data}, metav1.CreateOptions{})
+	_, err := b.Client.CoreV1().ConfigMaps(b.Namespace).Create(b.t.Context(), &corev1.ConfigMap{Name: name, Data: data}, metav1.CreateOptions{})
 	require.NoError(b.t, err)
 }
 
 func (b *bundle) createSecret(name string, data map[string]string) {
-	_, err := b.Client.CoreV1().Secrets(b.Namespace).Create(b.t.Context(), &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: name}, StringData: data}, metav1.CreateOptions{})
+	_, err := b.Client.CoreV1().Secrets(b.Namespace).Create(b.t.Context(), &corev1.Secret{Name: name, StringData: data}, metav1.CreateOptions{})
 	require.NoError(b.t, err)
 }
 

@@ -53,8 +53,8 @@ func (n Node) Object() (*corev1.Node, error) {
 	labels := map[string]string{corev1.LabelHostname: n.Name, corev1.LabelOSStable: "linux", corev1.LabelArchStable: runtime.GOARCH}
 	maps.Copy(labels, n.Labels)
 	return &corev1.Node{
-		ObjectMeta: metav1.ObjectMeta{Name: n.Name, Labels: labels, Annotations: maps.Clone(n.Annotations)},
-		Spec:       corev1.NodeSpec{Taints: slices.Clone(n.Taints)},
+		Name: n.Name, Labels: labels, Annotations: maps.Clone(n.Annotations),
+		Spec: corev1.NodeSpec{Taints: slices.Clone(n.Taints)},
 		Status: corev1.NodeStatus{
 			Capacity:    allocatable,
 			Allocatable: allocatable,

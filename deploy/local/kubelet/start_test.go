@@ -101,8 +101,8 @@ func TestAMissingVolumeShowsOnlyAsAnEvent(t *testing.T) {
 	b.Kubelet.SetTiming(kubelet.Timing{Setup: 20 * time.Millisecond})
 	a := pod("a", idles.Container("main"))
 	a.Spec.Volumes = []corev1.Volume{
-		{Name: "extra", VolumeSource: corev1.VolumeSource{ConfigMap: &corev1.ConfigMapVolumeSource{LocalObjectReference: named("none"), Optional: new(true)}}},
-		{Name: "keys", VolumeSource: corev1.VolumeSource{Secret: &corev1.SecretVolumeSource{SecretName: "key"}}},
+		{Name: "extra", ConfigMap: &corev1.ConfigMapVolumeSource{LocalObjectReference: named("none"), Optional: new(true)}},
+		{Name: "keys", Secret: &corev1.SecretVolumeSource{SecretName: "key"}},
 	}
 	b.create(a)
 	require.Equal(t, `MountVolume.SetUp failed for volume "keys" : secret "key" not found`, b.awaitEvent("a", "FailedMount"))

@@ -8,7 +8,6 @@ import (
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/towline/towline/deploy/local/kubelet"
 )
@@ -131,7 +130,7 @@ func TestEvictionsLeaveTheirMarks(t *testing.T) {
 	require.Zero(t, condition(unmarked, corev1.DisruptionTarget))
 	require.Equal(t, "disk", b.awaitEvent("unmarked", "Evicted"))
 
-	require.NoError(t, b.pods.EvictV1(t.Context(), &policyv1.Eviction{ObjectMeta: metav1.ObjectMeta{Name: "drained"}}))
+	require.NoError(t, b.pods.EvictV1(t.Context(), &policyv1.Eviction{Name: "drained"}))
 	require.Equal(t, "EvictionByEvictionAPI", condition(b.awaitPhase("drained", corev1.PodSucceeded), corev1.DisruptionTarget).Reason)
 }
 

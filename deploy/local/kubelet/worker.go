@@ -220,7 +220,7 @@ func (w *worker) succeeded(action string, err error) bool {
 func (w *worker) warn(ctx context.Context, reason, message string) error {
 	now := metav1.Now()
 	_, err := w.kubelet.client.CoreV1().Events(w.name.Namespace).Create(ctx, &corev1.Event{
-		ObjectMeta:     metav1.ObjectMeta{GenerateName: w.name.Name + "-"},
+		GenerateName:   w.name.Name + "-",
 		InvolvedObject: corev1.ObjectReference{APIVersion: "v1", Kind: "Pod", Namespace: w.name.Namespace, Name: w.name.Name, UID: w.uid},
 		Type:           corev1.EventTypeWarning, Reason: reason, Message: message,
 		Source:         corev1.EventSource{Component: "kubelet", Host: w.node.name},

@@ -10,7 +10,7 @@ import (
 )
 
 func newHPA(behavior bool, replicas int) *hpa {
-	h := &hpa{target: 70, stabilizer: stabilizer{window: 300, behavior: behavior}}
+	h := &hpa{target: 70, window: 300, behavior: behavior}
 	h.history.add(0, 300, replicas)
 	return h
 }
@@ -38,7 +38,7 @@ func TestHPAFallsToItsHighestRecentRecommendation(t *testing.T) {
 	require.Equal(t, 5, newHPA(false, 8).sync(315, 10, 0, 30))
 }
 
-func newKEDA() *keda { return &keda{target: 5, cooldown: 60, stabilizer: stabilizer{window: 300}} }
+func newKEDA() *keda { return &keda{target: 5, cooldown: 60, window: 300} }
 
 func TestKEDADoublesFromZero(t *testing.T) {
 	k := newKEDA()

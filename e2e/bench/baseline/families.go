@@ -70,7 +70,7 @@ func kedaFamily() Family {
 	at := func(target float64, poll int, window float64, countRunning bool) Candidate {
 		return Candidate{
 			fmt.Sprintf("target=%g poll=%ds window=%gs countRunning=%t", target, poll, window, countRunning),
-			&keda{target: target, poll: poll, cooldown: max(300, window), countRunning: countRunning, stabilizer: stabilizer{window: window}},
+			&keda{target: target, poll: poll, cooldown: max(300, window), countRunning: countRunning, window: window},
 		}
 	}
 	f := Family{Name: "keda", Default: at(5, 30, 300, false)}

@@ -59,7 +59,7 @@ func plainPods(b *testing.B, c *rig.Cluster, n int, spec api.Spec) {
 		for _, template := range spec.Pods {
 			for range template.Count() {
 				creates.Go(func() error {
-					pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{GenerateName: "plain-", Labels: map[string]string{"plain": "yes"}}, Spec: *template.Spec.DeepCopy()}
+					pod := &corev1.Pod{GenerateName: "plain-", Labels: map[string]string{"plain": "yes"}, Spec: *template.Spec.DeepCopy()}
 					pod.Spec.RestartPolicy = corev1.RestartPolicyNever
 					_, err := c.Client.CoreV1().Pods(c.Namespace).Create(b.Context(), pod, metav1.CreateOptions{})
 					return err

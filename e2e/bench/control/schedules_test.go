@@ -32,7 +32,7 @@ func BenchmarkSchedules(b *testing.B) {
 		}
 	}})
 	inParallel(p, singleClients, p.triplets(*schedules), func(spec api.Spec) error {
-		return only(p.SetSchedule(p.ctx, api.Schedule{Name: spec.Name, ScheduleSpec: api.ScheduleSpec{Cron: fmt.Sprint("@every ", hour), Workload: spec}}))
+		return only(p.SetSchedule(p.ctx, api.Schedule{Name: spec.Name, Cron: fmt.Sprint("@every ", hour), Workload: spec}))
 	})
 
 	var submitted, claimed figure.Samples

@@ -21,7 +21,7 @@ func triplet(n int, region string) api.Spec {
 		Name: "sync-" + connection, Labels: map[string]string{"team": fmt.Sprint("team-", n%50)},
 		ClusterSelector: map[string]string{"region": region}, MaxAttempts: new(int32(3)), Timeout: api.Duration(2 * time.Hour),
 	}
-	credentials := corev1.SecretKeySelector{LocalObjectReference: corev1.LocalObjectReference{Name: connection}, Key: "credentials"}
+	credentials := corev1.SecretKeySelector{Name: connection, Key: "credentials"}
 	for _, name := range members {
 		spec.Pods = append(spec.Pods, api.Pod{Name: name, Spec: corev1.PodSpec{Containers: []corev1.Container{{
 			Name: "main", Image: "registry.example.com/sync/" + name + ":3.6.12",

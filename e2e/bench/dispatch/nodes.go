@@ -2,6 +2,7 @@ package dispatch
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -64,9 +65,7 @@ func (c *cluster) joinNodes() {
 		n := c.booting[0]
 		n.neededAt, n.startup = now, c.shortage.Joined(seconds(c.longestPending()), c.world.time())
 		object := roomtest.Node(n.name, 0)
-		for name, quantity := range n.size.List() {
-			object.Status.Allocatable[name] = quantity
-		}
+		maps.Copy(object.Status.Allocatable, n.size.List())
 		c.model.SetNode(object)
 		c.ready, c.readyCPU = append(c.ready, n), c.readyCPU+n.size.MilliCPU
 	}
@@ -134,8 +133,8 @@ func (c *cluster) grow() {
 // shrink removes the nodes that have long been unneeded.
 func (c *cluster) shrink() {
 	now := c.world.now
-	for i := len(c.ready) - 1; i >= 0; i-- {
-		n := c.ready[i]
+	for i, n := range slices.Backward(c.ready) {
+
 		if c.needed(n) {
 			n.neededAt = now
 		}

@@ -24,8 +24,8 @@ func TestMain(m *testing.M) { Main(m) }
 
 func idlePod() *corev1.Pod {
 	return &corev1.Pod{
-		ObjectMeta: metav1.ObjectMeta{GenerateName: "idle-", Finalizers: []string{"example.com/keep"}},
-		Spec:       corev1.PodSpec{Containers: []corev1.Container{kubelet.Script{Duration: kubelet.Forever}.Container("main")}},
+		GenerateName: "idle-", Finalizers: []string{"example.com/keep"},
+		Spec: corev1.PodSpec{Containers: []corev1.Container{kubelet.Script{Duration: kubelet.Forever}.Container("main")}},
 	}
 }
 
@@ -54,7 +54,7 @@ func TestTheNextBorrowerGetsTheSameClusterWiped(t *testing.T) {
 					ClientConfig: admissionv1.WebhookClientConfig{Service: &admissionv1.ServiceReference{Namespace: loan.Namespace, Name: "none"}},
 					Rules: []admissionv1.RuleWithOperations{{
 						Operations: []admissionv1.OperationType{admissionv1.OperationAll},
-						Rule:       admissionv1.Rule{APIGroups: []string{""}, APIVersions: []string{"v1"}, Resources: []string{"pods"}},
+						APIGroups:  []string{""}, APIVersions: []string{"v1"}, Resources: []string{"pods"},
 					}},
 				}},
 			}, create)
@@ -87,8 +87,8 @@ func TestLimitedAccessHasOnlyItsRights(t *testing.T) {
 func TestQuotaIsEnforced(t *testing.T) {
 	loan := Cluster(t)
 	_, err := loan.Client.CoreV1().ResourceQuotas(loan.Namespace).Create(t.Context(), &corev1.ResourceQuota{
-		ObjectMeta: metav1.ObjectMeta{Name: "none"},
-		Spec:       corev1.ResourceQuotaSpec{Hard: corev1.ResourceList{corev1.ResourcePods: resource.MustParse("0")}},
+		Name: "none",
+		Spec: corev1.ResourceQuotaSpec{Hard: corev1.ResourceList{corev1.ResourcePods: resource.MustParse("0")}},
 	}, metav1.CreateOptions{})
 	require.NoError(t, err)
 	require.EventuallyWithT(t, func(c *assert.CollectT) {
