@@ -68,7 +68,10 @@ func openTab(t testing.TB, parent context.Context, server string, user chromedp.
 	b.do(chromedp.EmulateViewport(1280, 800))
 	console := chromedp.Console(ctx)
 	watching.Go(func() {
-		for message := range console {
+		for message, err := range console {
+			if err != nil { // the tab has gone, which the test's next step finds
+				return
+			}
 			if message.Type == chromedp.ConsoleException || message.Type == chromedp.ConsoleError && message.Source != "network" {
 				t.Errorf("%s:%d: %s", message.URL, message.Line, message.Text)
 			}
