@@ -40,7 +40,7 @@ test-kubelet: ## Run the agent from its chart on a real kubelet, and on the simu
 test-install: ## Run the demo from a release archive, and from a clone.
 	$(suite) -timeout 30m ./e2e/install
 
-chaos: ## Run 10,000 workloads through 200 faults, in about 20 minutes. SEED=n repeats a run's workloads and faults.
+chaos: ## Run 10,000 workloads through 200 faults, in 10 to 20 minutes. SEED=n repeats a run's workloads and faults.
 	$(suite) ./e2e/chaos -v -artifacts -timeout 60m -run ThroughChaos -workloads 10000 -faults 200 -rate 20 -seed $(or $(SEED),0)
 
 recovery: ## Measure how long work takes to flow again after an agent, a cluster or Postgres dies.
