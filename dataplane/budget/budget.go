@@ -114,10 +114,10 @@ type budget struct {
 	takes   []Take
 	taken   map[int64]int // by lane
 	usage   map[string]float64
-	// Room is kept for one held group and one offered lane. Were it one of the two, a lane that always
-	// has a group held would starve the rest.
-	keptForGroup, keptForLane *api.Lane
-	emptied                   *room.Snapshot
+	// Room may be kept for one held group, and for the head of one offered lane.
+	keptForGroup *Waiting
+	keptForLane  *api.Lane
+	emptied      *room.Snapshot
 	// windowFull is set once a group that fits has had to wait for the window.
 	windowFull bool
 }
@@ -136,7 +136,7 @@ func (b *budget) yieldToWaiting() {
 		}
 		// The room stays kept once it is free, as the scheduler tries new pods before one that it has refused.
 		if b.keptForGroup == nil && w.Age >= b.ReserveAfter && b.Room.Reserve(left) {
-			b.keptForGroup = &api.Lane{ID: w.Lane, Priority: w.Priority}
+			b.keptForGroup = &w
 		}
 	}
 }
@@ -214,10 +214,11 @@ func (b *budget) reserveFor(lane *Lane) {
 	}
 }
 
-// keptForOthers reports whether room is being kept for another lane's work, of no lower priority.
+// keptForOthers reports whether room is being kept for other work, of no lower priority. That includes a
+// held group of the same lane, which newer pods would overtake while the scheduler backs off from it.
 func (b *budget) keptForOthers(lane *Lane) bool {
-	other := func(kept *api.Lane) bool { return kept != nil && kept.ID != lane.ID && kept.Priority >= lane.Priority }
-	return other(b.keptForGroup) || other(b.keptForLane)
+	group, head := b.keptForGroup, b.keptForLane
+	return group != nil && group.Priority >= lane.Priority || head != nil && head.ID != lane.ID && head.Priority >= lane.Priority
 }
 
 const noRoom = "no room"

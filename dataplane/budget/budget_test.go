@@ -110,16 +110,18 @@ func TestFreedRoomStaysKeptUntilAnOldGroupHasTakenIt(t *testing.T) {
 	require.Empty(t, Decide(c, []Lane{lane(2, 50, 1)}, nil).Takes)
 }
 
-func TestALaneThatAlwaysHasAGroupHeldDoesNotStarveOlderWork(t *testing.T) {
+func TestALongHeldGroupIsNotOvertakenByItsOwnLane(t *testing.T) {
 	nodes := roomtest.Cluster(8)
 	nodes.Occupy(roomtest.Booking("n0", 8), true)
 	c := cluster(nodes)
-	c.Waiting = []Waiting{{Lane: 2, Age: time.Minute, Refused: time.Minute, Pending: roomtest.Shape(1).Members}}
-	large, small := lane(1, 1, 6), lane(2, 50, 1)
-	large.Waited, small.Waited = api.Duration(time.Hour), api.Duration(time.Minute)
+	c.Waiting = []Waiting{{Lane: 1, Age: time.Second, Refused: time.Second, Pending: roomtest.Shape(1).Members}}
+	own, needsLargerNodes := lane(1, 50, 1), lane(2, 1, 16)
 
-	require.NotEmpty(t, Decide(c, []Lane{small}, nil).Takes, "with nothing ahead of it, it asks for more nodes")
-	require.Empty(t, Decide(c, []Lane{large, small}, nil).Takes)
+	require.Len(t, Decide(c, []Lane{own}, nil).Takes, 8)
+
+	c.Waiting[0].Age = time.Minute
+	_, pending := taken(Decide(c, []Lane{own, needsLargerNodes}, nil))
+	require.Equal(t, []int64{needsLargerNodes.ID}, pending)
 }
 
 func TestQueuesShareRoomByTheirUsage(t *testing.T) {
