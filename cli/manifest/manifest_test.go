@@ -116,7 +116,7 @@ func TestBadFileNamesItsPlaceAndCause(t *testing.T) {
 		"name: a\npods:\n\t- b":             "f.yaml: line 3",
 		"cron: */5 * * * *":                 "starts with * or @",
 		"// note\n{\n\"a\": 1}":             "comments that do not start with #",
-		clean + "name: again":               `line 12: mapping key "name" already defined`,
+		clean + "name: again":               `f.yaml: line 12: mapping key "name" already defined`,
 		clean + "priority: .inf":            "in quotes",
 		clean + "labels: {v: 1.10}":         "f.yaml:12: labels.v: must be a string",
 		clean + "labels:\n  a.b/c: x y":     `f.yaml:13: labels["a.b/c"]: must have a value`,

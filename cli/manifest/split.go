@@ -63,7 +63,9 @@ func splitYAML(text []byte) (documents []Document, err error) {
 	}
 }
 
-func withoutPrefix(err error) string { return strings.TrimPrefix(err.Error(), "yaml: ") }
+func withoutPrefix(err error) string {
+	return strings.TrimPrefix(strings.TrimPrefix(err.Error(), "yaml: "), "construct errors: ")
+}
 
 // keepText stops keys and dates from being read as anything but what was typed.
 func keepText(node *yaml.Node) {

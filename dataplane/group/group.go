@@ -171,9 +171,6 @@ func (g *Group) decide(verdict api.Verdict, culprit *member) {
 	}
 }
 
-// Verdict returns why the group stops. It is empty before Stopping.
-func (g *Group) Verdict() api.Verdict { return g.verdict }
-
 // Start is the report of a Starting group.
 func (g *Group) Start() api.Start {
 	return api.Start{Attempt: g.Claim.Attempt, Members: g.memberReports()}

@@ -94,7 +94,7 @@ func TestASuccessorJudgesFromWhatIsLeft(t *testing.T) {
 	} {
 		g := adopt(pair(), c.pods...)
 		g.Step(world(100))
-		require.Equal(t, c.want, g.Verdict().Reason, name)
+		require.Equal(t, c.want, g.verdict.Reason, name)
 	}
 }
 
@@ -106,7 +106,7 @@ func TestASuccessThatWasSeenOutlastsADrainInTheSameSecond(t *testing.T) {
 	g.Observe(pod("b", exited(0, 9)), start)
 	g.Order(api.Verdict{Outcome: api.OutcomeCancelled}, world(100))
 
-	require.Equal(t, api.OutcomeSucceeded, g.Verdict().Outcome)
+	require.Equal(t, api.OutcomeSucceeded, g.verdict.Outcome)
 }
 
 func TestAFailureIsForgivenIfItsPeersNodeTurnsOutDead(t *testing.T) {
@@ -189,7 +189,7 @@ func TestAMemberLostBeforeTheBarrierOpensKeepsItShut(t *testing.T) {
 	g.Accept(start)
 
 	require.Equal(t, []Write{{Kind: DeletePod, Name: pod("a").Name, UID: "a"}}, g.Step(world(1)))
-	require.Equal(t, api.OutcomeReturned, g.Verdict().Outcome)
+	require.Equal(t, api.OutcomeReturned, g.verdict.Outcome)
 }
 
 func TestAReplacementIsHeldUntilTheOldPodCannotStartBesideIt(t *testing.T) {
