@@ -192,6 +192,20 @@ func TestAMemberLostBeforeTheBarrierOpensKeepsItShut(t *testing.T) {
 	require.Equal(t, api.OutcomeReturned, g.verdict.Outcome)
 }
 
+func TestARejectedPodIsNotAdmittedWhetherOrNotItHasContainerStatuses(t *testing.T) {
+	unknown := corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{ExitCode: 137, Reason: reasonStatusUnknown}}
+	for _, statuses := range [][]corev1.ContainerStatus{nil, {{Name: "main", State: unknown}}} {
+		g := New(pair(), nil, start)
+		g.Observe(pod("a"), start)
+		g.Observe(pod("b", func(p *corev1.Pod) {
+			p.Status = corev1.PodStatus{Phase: corev1.PodFailed, Reason: "OutOfcpu", ContainerStatuses: statuses}
+		}), start)
+
+		require.Equal(t, []Write{{Kind: DeletePod, Name: pod("b").Name, UID: "b"}}, g.Step(world(1)))
+		require.Equal(t, Holding, g.Phase())
+	}
+}
+
 func TestAReplacementIsHeldUntilTheOldPodCannotStartBesideIt(t *testing.T) {
 	g := New(pair(), nil, start)
 	g.Observe(pod("a"), start)

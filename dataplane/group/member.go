@@ -196,7 +196,7 @@ func (m *member) node() string {
 	return m.pod.Spec.NodeName
 }
 
-// admitted is more than bound: a kubelet may still reject a bound pod, and then writes no container statuses.
+// admitted is more than bound: a kubelet may still reject a bound pod.
 func (m *member) admitted() bool {
 	return m.node() != "" && len(m.pod.Status.ContainerStatuses) > 0 && !m.lost()
 }

@@ -99,7 +99,10 @@ func bothReportAlike(t *testing.T, real, simulated *cluster) {
 			each(func(c *cluster) error {
 				return c.Client.CoreV1().Pods(workNamespace).Delete(t.Context(), pod.Name, metav1.DeleteOptions{})
 			})
-			awaitAlike("deleted")
+			// The real kubelet only sometimes fills in a rejected pod's status once it is deleted.
+			if test.name != "rejected" {
+				awaitAlike("deleted")
+			}
 		})
 	}
 }
