@@ -124,7 +124,7 @@ type budget struct {
 
 // yieldToWaiting books the room that the scheduler is about to give to pending pods.
 func (b *budget) yieldToWaiting() {
-	for _, w := range b.Waiting {
+	for i, w := range b.Waiting {
 		if w.Refused > 0 && w.constrained() && b.Room.Fits(w.Pending) {
 			continue // it waits for something other than room
 		}
@@ -136,7 +136,7 @@ func (b *budget) yieldToWaiting() {
 		}
 		// The room stays kept once it is free, as the scheduler tries new pods before one that it has refused.
 		if b.keptForGroup == nil && w.Age >= b.ReserveAfter && b.Room.Reserve(left) {
-			b.keptForGroup = &w
+			b.keptForGroup = &b.Waiting[i]
 		}
 	}
 }
